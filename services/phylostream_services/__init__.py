@@ -1,0 +1,1 @@
+"""The agents, the monitor, the sources and the command line."""

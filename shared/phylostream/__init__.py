@@ -1,0 +1,1 @@
+"""Live image provenance: which images are copies of one picture, and who derived from whom."""

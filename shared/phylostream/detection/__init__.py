@@ -1,0 +1,1 @@
+"""Which group, if any, an image belongs to."""

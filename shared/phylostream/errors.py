@@ -1,0 +1,17 @@
+"""The exceptions that callers are meant to catch."""
+
+
+class PhylostreamError(Exception):
+    """The base of every error whose message is fit to show to a user."""
+
+
+class RejectedError(PhylostreamError):
+    """Input that cannot be used. `code` is for programs and `reason` is for people."""
+
+    def __init__(self, code: str, reason: str) -> None:
+        super().__init__(code, reason)
+        self.code = code
+        self.reason = reason
+
+    def __str__(self) -> str:
+        return self.reason

@@ -1,0 +1,132 @@
+"""Decode any accepted file to upright, opaque, 8-bit pixels, or say why it cannot be used."""
+
+import contextlib
+import hashlib
+import io
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pi_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from phylostream.errors import RejectedError
+from phylostream.geometry import Array, Size
+from phylostream.limits import MAX_BYTES, MAX_PIXELS
+
+pi_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+# Pillow warns of damaged metadata and of large images; the first is harmless and the second is refused below.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+Mode = Literal["RGB", "YCbCr", "L"]
+
+# Listed, because some of Pillow's other readers start programs (EPS runs Ghostscript).
+FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "ICO", "JPEG2000", "PPM", "QOI", "TGA")
+
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    """A decoded image, and what its file says of how it was encoded."""
+
+    pixels: Array  # uint8, (rows, columns, 3), or (rows, columns) in mode "L"; smaller than `size` if reduced
+    size: Size  # of the full-size, upright image
+    format: str  # Pillow's name for it, such as "JPEG"
+    orientation: int  # the EXIF orientation that was undone; a JPEG's block grid starts at the stored top left
+    quantization: dict[int, list[int]]  # a JPEG's tables, in row order as stored; otherwise empty
+
+
+def image_id(data: bytes) -> str:
+    """The SHA-256 of a file's bytes, in hex."""
+    return hashlib.sha256(data).hexdigest()
+
+
+def check_length(length: int) -> None:
+    """Refuse a file by its number of bytes, which a caller may know before it has read them."""
+    if length == 0:
+        raise RejectedError("empty", "the file is empty")
+    if length > MAX_BYTES:
+        raise RejectedError("too_many_bytes", f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
+
+
+def open_image(data: bytes) -> Image.Image:
+    """Read a file's header and check it against the limits. No pixels are decoded."""
+    check_length(len(data))
+    with _rejecting():
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise Image.DecompressionBombError
+    return image
+
+
+def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Picture:
+    """Decode the first frame, upright, with transparency shown on white.
+
+    With `longest`, a JPEG is decoded at a half, a quarter or an eighth of its size, which is nearly free, as long as
+    its longer side keeps that many pixels. A JPEG's "L" and "YCbCr" are the stored planes, with no trip through RGB.
+    """
+    image = open_image(data)
+    with _rejecting():
+        stored, shrink = image.size, max(1, max(image.size) // longest) if longest else 1
+        drafted = image.draft(mode, (max(1, stored[0] // shrink), max(1, stored[1] // shrink)))
+        image.load()
+        flat = _flatten(image, mode)
+    width, height = stored if drafted else flat.size
+    if drafted and drafted[1][2:] != flat.size:
+        # A reduced JPEG is rounded up to whole pixels; without this its far edge would be out of register.
+        flat = flat.resize(flat.size, Image.Resampling.BICUBIC, box=drafted[1])
+    orientation = _orientation(image)
+    return Picture(
+        pixels=np.asarray(flat.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else flat),
+        size=(height, width) if orientation >= 5 else (width, height),
+        format="JPEG" if image.format == "MPO" else str(image.format),
+        orientation=orientation,
+        quantization=getattr(image, "quantization", {}),
+    )
+
+
+@contextlib.contextmanager
+def _rejecting() -> Iterator[None]:
+    """Turn the many exceptions of Pillow's decoders into a rejection."""
+    try:
+        yield
+    except UnidentifiedImageError:
+        raise RejectedError("not_an_image", "the file is not an image in a supported format") from None
+    except Image.DecompressionBombError:
+        reason = f"the image has more pixels than the limit of {MAX_PIXELS // 10**6} million"
+        raise RejectedError("too_many_pixels", reason) from None
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise RejectedError("truncated", f"the image is truncated or damaged: {str(error).strip()}") from error
+
+
+def _orientation(image: Image.Image) -> int:
+    with contextlib.suppress(Exception):  # damaged EXIF is no reason to lose good pixels
+        if (orientation := image.getexif().get(ExifTags.Base.Orientation)) in UPRIGHT:
+            return int(orientation)
+    return 1
+
+
+def _flatten(image: Image.Image, mode: Mode) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255 rather than scale them
+        values = np.nan_to_num(np.asarray(image, np.float32))
+        white = 65535 if image.mode.startswith("I;16") else max(float(values.max()), 1e-9)
+        image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    if image.mode not in (mode, "RGB", "L"):
+        image = image.convert("RGB")
+    return image if image.mode == mode else image.convert(mode)

@@ -1,0 +1,4 @@
+"""The largest image that is accepted."""
+
+MAX_BYTES = 50 * 2**20
+MAX_PIXELS = 120_000_000  # above a 108 MP phone photo
