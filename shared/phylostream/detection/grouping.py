@@ -1,0 +1,56 @@
+"""A detector with a catalog of its own, for work that keeps nothing."""
+
+from collections.abc import MutableMapping
+from dataclasses import replace
+
+from phylostream.detection.decision import Decision
+from phylostream.detection.densities import Densities
+from phylostream.detection.detector import DEFAULT_THRESHOLD, Detector
+from phylostream.features.extraction import Features
+from phylostream.geometry import Member
+
+
+class Grouping:
+    """Sorts images into groups. A group's id is its founder's, and it lists its members in joining order."""
+
+    def __init__(
+        self,
+        *,
+        threshold: float = DEFAULT_THRESHOLD,
+        densities: Densities | None = None,
+        shelf: MutableMapping[bytes, bytes] | None = None,
+    ) -> None:
+        """`shelf` holds the features of indexed images, some 40 KB each; by default they stay in memory."""
+        self.detector = Detector(self, threshold=threshold, densities=densities)
+        self.groups: dict[str, list[Member]] = {}
+        self._members: dict[str, Member] = {}
+        self._shelf = {} if shelf is None else shelf
+
+    def add(self, image_id: str, features: Features) -> Decision:
+        decision = self.detector.decide(features)
+        group_id = decision.group_id or image_id
+        if decision.entries:
+            self._shelf[image_id.encode()] = features.to_bytes()
+        self._join(group_id, Member(image_id, features.size, decision.to_frame, decision.anchor_id), decision.entries)
+        for absorbed_id, to_frame in decision.absorbed.items():
+            for member in self.groups.pop(absorbed_id):
+                self._join(group_id, replace(member, to_frame=to_frame @ member.to_frame))
+        return decision
+
+    def features(self, image_id: str) -> Features | None:
+        stored = self._shelf.get(image_id.encode())
+        return Features.from_bytes(stored) if stored else None
+
+    def member(self, image_id: str) -> Member | None:
+        return self._members.get(image_id)
+
+    def size(self, group_id: str) -> int:
+        return len(self.groups[group_id])
+
+    def kept_apart(self, group_id: str, other_id: str) -> bool:
+        return False
+
+    def _join(self, group_id: str, member: Member, entries: bytes = b"") -> None:
+        self._members[member.image_id] = member
+        self.groups.setdefault(group_id, []).append(member)
+        self.detector.follow(member.image_id, group_id, entries)

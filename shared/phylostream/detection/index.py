@@ -1,0 +1,85 @@
+"""The nearest-neighbour index: which groups hold descriptors like this one."""
+
+from typing import NamedTuple
+
+import faiss
+import numpy as np
+
+from phylostream.features.quantizer import shipped_quantizer
+from phylostream.geometry import Array
+
+GROUPS = 6  # that a probe reports
+NEIGHBOURS = 24  # enough to see past one group's own images to the others
+MAX_CELLS = 48  # visited by a probe in a small index
+MAX_CODES = 1500  # read by a probe in a large one; this is what keeps its cost flat
+PURGE_SHARE = 0.01  # of the images; a purge reads the whole index, so removals are saved up
+
+
+class Hit(NamedTuple):
+    group_id: str
+    image_id: str
+    distance: float
+
+
+class Index:
+    def __init__(self) -> None:
+        self._faiss = shipped_quantizer().new_index()
+        self._faiss.nprobe, self._faiss.max_codes = MAX_CELLS, MAX_CODES
+        self.code_size: int = self._faiss.sa_code_size()
+        self._slots: dict[str, int] = {}  # by image id
+        self._owners: dict[int, tuple[str, str]] = {}  # group and image id, by slot
+        self._members: dict[str, list[str]] = {}  # image ids, by group id
+        self._next_slot = 0
+        self._dead_slots: list[int] = []
+
+    def __len__(self) -> int:
+        return len(self._slots)
+
+    def members(self, group_id: str) -> list[str]:
+        """A group's indexed images."""
+        return self._members.get(group_id, [])
+
+    def put(self, image_id: str, group_id: str, entries: bytes) -> None:
+        """Index an image's codes, or move those that it has already to another group."""
+        if (slot := self._slots.get(image_id)) is not None:
+            self._disown(slot)
+        elif entries:
+            slot = self._slots[image_id] = self._next_slot
+            self._next_slot += 1
+            codes = np.frombuffer(entries, np.uint8).reshape(-1, self.code_size)
+            self._faiss.add_sa_codes(codes, np.full(len(codes), slot, np.int64))
+        else:
+            return
+        self._owners[slot] = group_id, image_id
+        self._members.setdefault(group_id, []).append(image_id)
+
+    def remove(self, image_id: str) -> None:
+        if (slot := self._slots.pop(image_id, None)) is None:
+            return
+        self._disown(slot)
+        self._dead_slots.append(slot)
+        if len(self._dead_slots) > PURGE_SHARE * len(self):
+            faiss.omp_set_num_threads(1)
+            self._faiss.remove_ids(np.array(self._dead_slots, np.int64))
+            self._dead_slots.clear()
+
+    def probe(self, descriptors: Array) -> list[list[Hit]]:
+        """For each compact descriptor, its nearest neighbour in each of the nearest groups, nearest first."""
+        faiss.omp_set_num_threads(1)
+        squares, slots = self._faiss.search(descriptors.astype(np.float32), NEIGHBOURS)
+        return [self._nearest_by_group(*row) for row in zip(slots.tolist(), squares.tolist(), strict=True)]
+
+    def _nearest_by_group(self, slots: list[int], squares: list[float]) -> list[Hit]:
+        hits: dict[str, Hit] = {}
+        for slot, square in zip(slots, squares, strict=True):
+            if (owner := self._owners.get(slot)) and owner[0] not in hits:
+                hits[owner[0]] = Hit(*owner, square**0.5)
+                if len(hits) == GROUPS:
+                    break
+        return list(hits.values())
+
+    def _disown(self, slot: int) -> None:
+        group_id, image_id = self._owners.pop(slot)
+        self._members[group_id].remove(image_id)
+        if not self._members[group_id]:
+            del self._members[group_id]

@@ -1,0 +1,84 @@
+"""Compact descriptors and their FAISS codes. It ships trained, so that the very first image is searchable."""
+
+import functools
+from dataclasses import dataclass
+from pathlib import Path
+
+import faiss
+import numpy as np
+
+from phylostream.features.descriptors import MIRRORED
+from phylostream.geometry import Array
+
+SHIPPED = Path(__file__).with_name("quantizer.npz")
+MODEL = "sift48-imi9-sq4/1"  # change it whenever the shipped file or the keypoints change
+DIMENSIONS = 48
+# 2^18 cells, so that a probe reads few codes even among 14 million; a code is 27 bytes.
+LAYOUT = "IMI2x9,SQ4"
+WHITENING = 0.25  # the power of its variance that a component is divided by; 0.5 would amplify noise
+TYPICAL_LENGTH = 200  # of a compact descriptor, so that its components fill an int8
+
+
+@dataclass(frozen=True, eq=False)
+class Quantizer:
+    handedness: Array  # (128,); its product with a descriptor changes sign when the patch is mirrored
+    mean: Array  # (128,)
+    projection: Array  # (128, DIMENSIONS)
+    empty_index: Array  # a trained FAISS index, serialized
+
+    def compact(self, descriptors: Array) -> tuple[Array, Array]:
+        """int8 descriptors that a mirror does not change, and which of them were flipped to get there.
+
+        Every descriptor is turned to the same handedness, so one probe finds plain and mirrored copies alike.
+        """
+        upright, flipped = _same_handed(descriptors, self.handedness)
+        return np.rint((upright - self.mean) @ self.projection).clip(-127, 127).astype(np.int8), flipped
+
+    def encode(self, compact: Array) -> bytes:
+        """Index entries, one code for each compact descriptor."""
+        faiss.omp_set_num_threads(1)  # a setting of each thread; a team costs more than this little work
+        return self._encoder.sa_encode(compact.astype(np.float32)).tobytes()
+
+    def new_index(self) -> faiss.IndexIVF:
+        return faiss.deserialize_index(self.empty_index)
+
+    @functools.cached_property
+    def _encoder(self) -> faiss.IndexIVF:
+        return self.new_index()
+
+    def save(self, path: Path) -> None:
+        np.savez_compressed(path, **{name: getattr(self, name) for name in self.__dataclass_fields__})
+
+
+@functools.cache
+def shipped_quantizer() -> Quantizer:
+    with np.load(SHIPPED) as arrays:
+        return Quantizer(**arrays)
+
+
+def fit_quantizer(descriptors: Array, rng: np.random.Generator) -> Quantizer:
+    """Train on RootSIFT descriptors of shape (n, 128); 100,000 are enough."""
+    handedness = _principal_components(descriptors - descriptors[:, MIRRORED])[1][:, 0]
+    upright, _ = _same_handed(descriptors, handedness)
+    variances, components = _principal_components(upright)
+    components = components[:, :DIMENSIONS] / variances[:DIMENSIONS] ** WHITENING
+    # The multi-index wants two uncorrelated halves of equal weight, and its codes want equal variances within each.
+    rotations = np.linalg.qr(rng.normal(size=(2, DIMENSIONS // 2, DIMENSIONS // 2))).Q
+    projection = np.hstack([components[:, half::2] @ rotations[half] for half in (0, 1)])
+    mean = upright.mean(axis=0)
+    projection *= TYPICAL_LENGTH / np.linalg.norm((upright - mean) @ projection, axis=1).mean()
+
+    index = faiss.index_factory(DIMENSIONS, LAYOUT)
+    index.sq.rangestat, index.sq.rangestat_arg = faiss.ScalarQuantizer.RS_meanstd, 2.7
+    index.train(((upright - mean) @ projection).astype(np.float32))
+    return Quantizer(handedness, mean, projection.astype(np.float32), faiss.serialize_index(index))
+
+
+def _same_handed(descriptors: Array, handedness: Array) -> tuple[Array, Array]:
+    flipped = descriptors @ handedness < 0
+    return np.where(flipped[:, None], descriptors[:, MIRRORED], descriptors), flipped
+
+
+def _principal_components(samples: Array) -> tuple[Array, Array]:
+    variances, components = np.linalg.eigh(np.cov(samples.T))
+    return variances[::-1], components[:, ::-1].astype(np.float32)
