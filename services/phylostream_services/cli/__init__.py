@@ -1,0 +1,30 @@
+"""The `phylostream` command. Each module here imports what it needs only when it runs, so that `--help` is quick."""
+
+import os
+import sys
+
+import typer
+
+from phylostream.errors import PhylostreamError
+from phylostream_services.cli.flags import with_flags
+
+app = typer.Typer(
+    help="Live image provenance: which images are copies of one picture, and who derived from whom.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they would print local variables, secrets among them
+    rich_markup_mode=None,  # Rich would double the time that `--help` takes
+)
+
+for command in []:
+    app.command()(with_flags(command))
+
+
+def main() -> None:
+    # The work is parallel by image. Threads inside the numerical libraries would only compete with that.
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(variable, "1")
+    try:
+        app()
+    except PhylostreamError as error:
+        sys.exit(f"Error: {error}")

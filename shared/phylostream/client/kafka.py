@@ -1,0 +1,113 @@
+"""The client that talks to a Kafka broker."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncGenerator, Sequence
+
+import orjson
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka.errors import KafkaError, MessageSizeTooLargeError
+from cachetools import LRUCache
+
+from phylostream.client.base import Client, UnreachableError
+from phylostream.client.broker import MAX_RECORD_BYTES, Broker, Topic
+from phylostream.client.filters import Filter
+from phylostream.errors import RejectedError
+from phylostream.imaging.decoding import image_id
+from phylostream.messages import Event, Receipt, Sighting, Withdrawal
+from phylostream.sightings import stated_fields
+
+Headers = Sequence[tuple[str, bytes]]
+
+SEND_TIMEOUT = 20  # seconds; aiokafka itself would wait for ever for a broker that is down
+REMEMBERED_GROUPS = 100_000  # repeats come within seconds of the original, so recent groups are enough
+
+
+class Producer:
+    """Sends records, connecting when first needed and again after a failure."""
+
+    def __init__(self, broker: Broker) -> None:
+        self._broker = broker
+        self._producer: AIOKafkaProducer | None = None
+        self._connecting = asyncio.Lock()
+
+    async def send(self, topic: Topic, records: Sequence[tuple[str, bytes]], headers: Headers = ()) -> None:
+        """Send (key, value) pairs in order, and wait until every replica has them."""
+        producer = None
+        try:
+            async with asyncio.timeout(SEND_TIMEOUT):
+                producer = await self._connect()
+                name = self._broker.topic(topic)
+                sent = [await producer.send(name, value, key.encode(), headers=list(headers)) for key, value in records]
+                await asyncio.gather(*sent)
+        except MessageSizeTooLargeError:
+            reason = "the file is larger than the topic's max.message.bytes; publish a URL or an s3:// reference"
+            raise RejectedError("too_many_bytes", reason) from None
+        except (KafkaError, TimeoutError) as error:
+            if producer is self._producer:
+                await self.close()
+            cause = str(error) or "it did not answer"
+            raise UnreachableError(f"cannot send to Kafka at {self._broker.address}: {cause}") from error
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        if producer:
+            await asyncio.wait([asyncio.create_task(producer.stop())], timeout=1)
+
+    async def _connect(self) -> AIOKafkaProducer:
+        async with self._connecting:
+            if self._producer is None:
+                producer = AIOKafkaProducer(**self._broker.options(), acks="all", max_request_size=MAX_RECORD_BYTES)
+                try:
+                    await producer.start()
+                except BaseException:
+                    await producer.stop()
+                    raise
+                self._producer = producer
+            return self._producer
+
+
+class KafkaClient(Client):
+    """With `ordered=False`, images spread over all the partitions, and so over all the feature workers."""
+
+    def __init__(self, broker: Broker | str, *, ordered: bool = True) -> None:
+        self._broker = Broker(broker) if isinstance(broker, str) else broker
+        self._producer = Producer(self._broker)
+        self._key = uuid.uuid4().hex if ordered else None
+
+    async def remove_sighting(self, sighting_id: str) -> None:
+        record = Withdrawal(remove_sighting=sighting_id).model_dump_json().encode()
+        await self._producer.send("images", [(self._key or sighting_id, record)])
+
+    async def events(self, only: Filter | None = None, *, from_start: bool = False) -> AsyncGenerator[Event, None]:
+        consumer = AIOKafkaConsumer(
+            self._broker.topic("provenance"),
+            **self._broker.options(),
+            auto_offset_reset="earliest" if from_start else "latest",
+            metadata_max_age_ms=5000,
+        )
+        revisions: LRUCache[str, int] = LRUCache(REMEMBERED_GROUPS)
+        try:
+            await consumer.start()
+            async for record in consumer:
+                event = Event.model_validate_json(record.value)
+                if event.data.revision > revisions.get(event.subject, 0):
+                    revisions[event.subject] = event.data.revision
+                    if not only or only.passes(event.data):
+                        yield event
+        except KafkaError as error:
+            raise UnreachableError(f"cannot read from Kafka at {self._broker.address}: {error}") from error
+        finally:
+            await consumer.stop()
+
+    async def close(self) -> None:
+        await self._producer.close()
+
+    async def _send(self, image: bytes | None, sighting: Sighting) -> Receipt:
+        fields = stated_fields(sighting)
+        key = self._key or fields["sighting_id"]
+        if image is None:
+            await self._producer.send("images", [(key, orjson.dumps(fields))])
+        else:
+            await self._producer.send("images", [(key, image)], [(name, fields[name].encode()) for name in fields])
+        return Receipt(image_id=image_id(image) if image else None, sighting_id=fields["sighting_id"])

@@ -1,0 +1,167 @@
+"""The documents that cross the project's boundary. `schemas/` is generated from them."""
+
+import re
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from phylostream.dates import parse_date
+from phylostream.phylogeny.edits import Edits
+
+MAX_CHANGES = 200  # in one event, which keeps it well under a broker's usual limit of 1 MB
+
+Status = Literal["pending", "placed", "rejected", "removed"]
+StageName = Literal["inbox", "feature", "detector", "phylogeny"]
+EventType = Literal[
+    "phylostream.image.sighted.v1",
+    "phylostream.image.removed.v1",
+    "phylostream.image.detached.v1",
+    "phylostream.sighting.removed.v1",
+    "phylostream.group.merged.v1",
+]
+
+
+def storable(text: str) -> str:
+    """Replace NUL and lone surrogates, which PostgreSQL and UTF-8 cannot hold."""
+    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
+
+
+def _text(value: Any) -> Any:
+    return storable(value) or None if isinstance(value, str) else value
+
+
+def _date(value: Any) -> datetime | None:
+    return None if value is None or not str(value).strip() else parse_date(value)
+
+
+Text = Annotated[str | None, BeforeValidator(_text)]
+Date = Annotated[datetime | None, BeforeValidator(_date)]
+
+
+class Message(BaseModel):
+    model_config = ConfigDict(coerce_numbers_to_str=True, defer_build=True)
+
+
+class Sighting(Message):
+    """An image seen somewhere. The same bytes seen elsewhere are a new sighting, not a new image."""
+
+    sighting_id: Text = Field(default=None, description="A repeated id is the same sighting, so retries are safe")
+    source: Text = Field(default=None, description="The outlet, account or file path")
+    page_url: Text = None
+    image_url: Text = None
+    text: Text = Field(default=None, description="The caption")
+    published_at: Date = Field(default=None, description="As the publisher states it; null if unknown")
+    observed_at: Date = Field(default=None, description="When it reached the service; publishers cannot set it")
+
+
+class Change(Message):
+    """An image's entry in its group's tree."""
+
+    id: str = Field(description="The SHA-256 of the image's bytes, in hex")
+    parent: str | None
+    confidence: float | None = Field(
+        description="The probability that `parent` is right; for a root, that it is the ancestor of all the rest; "
+        "null for an image that is alone"
+    )
+    edits: Edits | None = Field(description="What turns the parent into this image")
+
+
+class Image(Change):
+    """An image in a tree, with where it was seen."""
+
+    sightings: list[Sighting]
+
+
+class Group(Message):
+    """The images that are copies of one picture, in the order in which they joined."""
+
+    id: str
+    revision: int
+    images: list[Image]
+
+
+class Rejection(Message):
+    """A file that could not be used."""
+
+    source: Text
+    code: str
+    reason: str
+
+
+class Analysis(Message):
+    """What `analyze --json` prints. Every accepted image is in exactly one group."""
+
+    groups: list[Group]
+    rejected: list[Rejection]
+
+
+class Detection(Message):
+    """How the detector reached its answer."""
+
+    probes: int = Field(description="Nearest-neighbour look-ups used")
+    posterior: float = Field(description="The probability of the answer, whether that was a copy or a new picture")
+
+
+class Update(Message):
+    """One revision of a group. Applying them in order, skipping repeats, gives the group's tree."""
+
+    group_id: str
+    revision: int = Field(description="Counts from 1 without gaps")
+    image_id: str | None = Field(default=None, description="The image that caused the event, if one did")
+    sighting: Sighting | None = Field(default=None, description="Its sighting; null in a replay if since removed")
+    detection: Detection | None = Field(default=None, description="Set on an image's first sighting")
+    roots: list[str] = Field(description="The least-edited copies held, as the group now stands")
+    size: int
+    changes: list[Change] = Field(max_length=MAX_CHANGES, description="Entries that are new or really changed")
+    removed: list[str] = Field(description="Images that left the group")
+    removed_sighting_id: str | None = None
+    merged_into: str | None = Field(default=None, description="Set on an absorbed group's last event")
+    more: bool = Field(default=False, description="The update goes on in the next revision")
+    watched: bool = False
+
+
+class Event(Message):
+    """A provenance event: CloudEvents 1.0 in structured JSON."""
+
+    specversion: Literal["1.0"] = "1.0"
+    id: str = Field(description="The group's id and the revision")
+    source: str = "/phylostream"
+    type: EventType
+    subject: str = Field(description="The group's id")
+    time: datetime
+    datacontenttype: Literal["application/json"] = "application/json"
+    data: Update
+
+
+class Position(Message):
+    """Where a Kafka record was."""
+
+    topic: str
+    partition: int
+    offset: int
+
+
+class DeadLetter(Message):
+    """Something that could not be used."""
+
+    stage: StageName
+    code: str
+    reason: str
+    image_id: str | None = None
+    sighting: Sighting | None = None
+    record: Position | None = Field(default=None, description="Null if it did not come through Kafka")
+    time: datetime
+
+
+class Receipt(Message):
+    """Says that a sighting can no longer be lost."""
+
+    image_id: str | None = Field(description="Null while its `image_url` is still to be fetched")
+    sighting_id: str
+
+
+class Withdrawal(Message):
+    """A record for the images topic that removes a sighting, as when its post is deleted."""
+
+    remove_sighting: str = Field(description="The sighting's id")

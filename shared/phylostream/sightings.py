@@ -1,0 +1,48 @@
+"""Check what a publisher says of a sighting."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import ValidationError
+
+from phylostream.errors import RejectedError
+from phylostream.messages import Sighting
+
+FIELDS = ("sighting_id", "source", "page_url", "image_url", "text", "published_at")
+MAX_CAPTION = 10_000  # characters; a longer caption is cut, since its start is still of use
+# In bytes. The first two are indexed, and PostgreSQL indexes at most 2,700 bytes of a row.
+MAX_LENGTHS = {"sighting_id": 2000, "source": 2000, "page_url": 8000, "image_url": 8000}
+
+_USER = re.compile(r"(?<=://)[^/?#\s]*@")
+_SECRET = re.compile(r"(?i)([?&](?:[\w-]*(?:signature|token|credential|secret|password|api[_-]?key)|sig|key)=)[^&#\s]+")
+
+
+def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
+    """A sighting from headers, query parameters or JSON. Names that are not a publisher's to give are ignored."""
+    given = {name.lower().replace("-", "_"): value for name, value in fields.items()}
+    try:
+        sighting = Sighting.model_validate({name: given.get(name) for name in FIELDS})
+    except ValidationError as error:
+        raise RejectedError("bad_sighting", f"{error.errors()[0]['loc'][0]} must be text") from None
+    for name, limit in MAX_LENGTHS.items():
+        if len((getattr(sighting, name) or "").encode()) > limit:
+            raise RejectedError("bad_sighting", f"{name} is longer than the limit of {limit} bytes")
+    sighting.text = sighting.text and sighting.text[:MAX_CAPTION]
+    return sighting
+
+
+def stated_fields(sighting: Sighting) -> dict[str, str]:
+    """What `parse_sighting` reads back."""
+    return sighting.model_dump(mode="json", include=set(FIELDS), exclude_none=True)
+
+
+def redact(text: str) -> str:
+    """Take passwords, tokens and signatures out of the URLs in a text."""
+    return _SECRET.sub(r"\1redacted", _USER.sub("", text))
+
+
+def redacted(sighting: Sighting) -> Sighting:
+    """The sighting as it may be shown to readers."""
+    urls = {name: redact(url) for name in ("source", "page_url", "image_url") if (url := getattr(sighting, name))}
+    return sighting.model_copy(update=urls)

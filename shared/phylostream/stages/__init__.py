@@ -1,0 +1,1 @@
+"""The three stages, as synchronous code that knows nothing of Kafka."""

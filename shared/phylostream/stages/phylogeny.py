@@ -1,0 +1,130 @@
+"""The third stage: work through a group's news, bring its tree up to date, and publish what changed."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, select
+
+from phylostream.errors import RejectedError
+from phylostream.phylogeny.lineage import Growth, Lineage
+from phylostream.stages.lineages import Lineages, delete_members, store_growth
+from phylostream.stages.publishing import Outcome, publish
+from phylostream.stages.records import GroupNews, Note, Record
+from phylostream.stages.stage import Stage
+from phylostream.store import reading, rejections
+from phylostream.store.database import ConflictError, NotFoundError
+from phylostream.store.rows import AnyRow, member_from
+from phylostream.store.store import Store
+from phylostream.store.tables import Kind, groups, images, news
+
+DEPARTURES = (Kind.REMOVED, Kind.DETACHED)
+
+# Departures come first, because a tree that still held a removed image might ask for its pixels.
+_NEWS = (
+    select(news, select(groups.c.revision).where(groups.c.id == bindparam("group")).scalar_subquery().label("revision"))
+    .where(news.c.group_id == bindparam("group"))
+    .order_by((news.c.kind != Kind.REMOVED) & (news.c.kind != Kind.DETACHED), news.c.number)
+    .limit(2)
+)
+_JOINING = (
+    select(images)
+    .where(images.c.group_id == bindparam("group"))
+    .where(images.c.position > bindparam("after"), images.c.position <= bindparam("until"))
+    .order_by(images.c.position)
+)
+_THIS_ITEM = news.c.number == bindparam("item")
+_UPDATE_ITEM, _DELETE_ITEM = news.update().where(_THIS_ITEM), news.delete().where(_THIS_ITEM)
+
+
+class PhylogenyStage(Stage):
+    name = "phylogeny"
+
+    def __init__(self, store: Store, lineages: Lineages) -> None:
+        super().__init__(store)
+        self._lineages = lineages
+
+    def process(self, record: Record) -> Sequence[Note]:
+        if note := self.read(record, GroupNews):
+            while self._step(note.group_id):
+                self.steps += 1
+        return []
+
+    def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
+        """Take the image that was being placed out of the group. What is left of the news is found by the sweep."""
+        if not (note := self.read(record, GroupNews)):
+            return []
+        with self.store.database.write() as connection:
+            group = reading.living_group(connection, note.group_id)
+            item = connection.execute(_NEWS, {"group": group.id}).first()
+            member = select(images.c.id).where(images.c.group_id == group.id)
+            if item and connection.scalar(member.where(images.c.id == item.suspect_id)):
+                connection.execute(_UPDATE_ITEM, {"item": item.number, "attempts": 0, "suspect_id": None})
+                rejections.reject(connection, self.name, item.suspect_id, error)
+        return []
+
+    def _step(self, group_id: str) -> bool:
+        """Publish one item of news, and return whether more is waiting."""
+        with self.store.database.read() as connection:
+            try:
+                group = reading.living_group(connection, group_id)
+            except NotFoundError:  # the record is older than a restored backup
+                return False
+            if not (items := connection.execute(_NEWS, {"group": group.id}).all()):
+                return False
+            item = items[0]
+            bounds = {"group": group.id, "after": group.position, "until": item.position}
+            joining = connection.execute(_JOINING, bounds).all() if item.position > group.position else []
+            lineage = self._lineages.take(connection, group) if joining or item.kind in DEPARTURES else None
+        outcome = self._grow(lineage, item, joining) if lineage is not None else Outcome()
+        with self.store.database.write() as connection:
+            _claim(connection, item)
+            if outcome.left:
+                delete_members(connection, group.id, outcome.left)
+            store_growth(connection, group.id, joining, outcome.growth)
+            tree_revision = publish(connection, group, item, outcome)
+        if lineage is not None:
+            self._lineages.keep(group.id, tree_revision, lineage)
+        return len(items) > 1
+
+    def _grow(self, lineage: Lineage, item: AnyRow, joining: Sequence[AnyRow]) -> Outcome:
+        """The pixel work, outside any transaction."""
+        before = dict(lineage.placements)
+        left = [image_id for image_id in item.detail if image_id in before] if item.kind in DEPARTURES else []
+        growths = []
+        try:
+            if left:
+                growths.append(lineage.remove(left))
+            attempts = item.attempts
+            for row in joining:
+                if lineage.placements:  # a first member's pixels are not read, so it cannot be to blame for a crash
+                    attempts = self.count_attempt(item.number, attempts)
+                    with self.store.database.write() as connection:
+                        suspicion = {"item": item.number, "attempts": attempts, "suspect_id": row.id}
+                        connection.execute(_UPDATE_ITEM, suspicion)
+                growths.append(lineage.add(member_from(row.id, row)))
+                self.steps += 1
+        except NotFoundError as error:
+            with self.store.database.read() as connection:
+                _check_current(connection, item)  # usually the file is missing because it was removed just now
+            raise RejectedError("internal_error", str(error)) from error
+        after = lineage.placements
+        touched = {image_id: None for growth in growths for image_id in growth.changes}
+        total = Growth(
+            changes={image_id: after[image_id] for image_id in touched if after[image_id] != before.get(image_id)},
+            nodes={image_id: data for growth in growths for image_id, data in growth.nodes.items()},
+            cells={pair: data for growth in growths for pair, data in growth.cells.items()},
+        )
+        root_id = next((image_id for image_id, placed in after.items() if placed.parent is None), None)
+        tree = {"size": len(after), "root_id": root_id} | ({"position": joining[-1].position} if joining else {})
+        return Outcome(total, left, tree if left or joining else {})
+
+
+def _claim(connection: Connection, item: AnyRow) -> None:
+    _check_current(connection, item)
+    connection.execute(_DELETE_ITEM, {"item": item.number})
+
+
+def _check_current(connection: Connection, item: AnyRow) -> None:
+    """The work holds only if this is still the group's next news, at the same revision."""
+    current = connection.execute(_NEWS, {"group": item.group_id}).first()
+    if current is None or (current.number, current.revision) != (item.number, item.revision):
+        raise ConflictError(f"group {item.group_id} changed while its tree was being worked out")

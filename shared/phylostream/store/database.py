@@ -1,0 +1,142 @@
+"""Connections and transactions, alike on SQLite and PostgreSQL."""
+
+import contextlib
+import sqlite3
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+from sqlalchemy import URL, Connection, Table, create_engine, event, exc, make_url
+from sqlalchemy.dialects import postgresql, sqlite
+
+from phylostream.errors import PhylostreamError
+
+SCHEMA_REVISION = "0001"
+_WRITER_LOCK = 0x7068796C6F  # any number that other programs on the same database are unlikely to lock
+_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=16777216")
+_POSTGRESQL_OPTIONS = {
+    "connect_timeout": 5,
+    "tcp_user_timeout": 10_000,
+    "keepalives_idle": 5,
+    "keepalives_interval": 2,
+}
+# The server drops a writer that has frozen or lost its machine, which would otherwise hold up all the others.
+_POSTGRESQL_BEGIN = (
+    f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
+)
+
+
+class UnavailableError(PhylostreamError):
+    """The database or the object store cannot be used just now. The same work may be tried again."""
+
+
+class ConflictError(PhylostreamError):
+    """Another process changed what this work was based on. It must be read again and redone."""
+
+
+class NotFoundError(PhylostreamError):
+    """There is no such image, group or sighting."""
+
+
+class Database:
+    """Readers see a snapshot and never wait. Writers take turns, so rows are numbered in commit order."""
+
+    def __init__(self, location: Path | str) -> None:
+        """`location` is a SQLite file, or a URL."""
+        address = URL.create("sqlite", database=str(location)) if isinstance(location, Path) else _parse(location)
+        self.is_sqlite = address.get_backend_name() == "sqlite"
+        self.engine = create_engine(
+            address,
+            connect_args={"timeout": 30} if self.is_sqlite else _POSTGRESQL_OPTIONS,
+            isolation_level="AUTOCOMMIT",  # transactions are begun by hand, below
+            max_overflow=20,
+            hide_parameters=True,
+            json_serializer=lambda value: orjson.dumps(value, option=orjson.OPT_SERIALIZE_NUMPY).decode(),
+            json_deserializer=orjson.loads,
+        )
+        if self.is_sqlite:
+            event.listen(self.engine, "connect", _configure_sqlite)
+        self._writer = threading.Lock()  # SQLite's own waiting polls, which wastes milliseconds
+
+    @contextlib.contextmanager
+    def connect(self) -> Iterator[Connection]:
+        """A connection on which each statement stands alone."""
+        try:
+            with self.engine.connect() as connection:
+                yield connection
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError | exc.TimeoutError):
+                cause = str(getattr(error, "orig", error)).partition("\n")[0]
+                raise UnavailableError(f"the database is unavailable: {cause}") from error
+            raise
+
+    @contextlib.contextmanager
+    def read(self) -> Iterator[Connection]:
+        with self.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield connection
+
+    @contextlib.contextmanager
+    def write(self) -> Iterator[Connection]:
+        """The one open writing transaction, across all processes. No pixel work belongs inside it."""
+        with self._writer, self.connect() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE" if self.is_sqlite else _POSTGRESQL_BEGIN)
+            yield connection
+            connection.commit()
+
+    def migrate(self) -> None:
+        """Create the tables, or bring them up to date."""
+        if self.revision() == SCHEMA_REVISION:
+            return
+        from alembic import command, config  # slow to import, and seldom needed
+
+        with self.write() as connection:
+            settings = config.Config(attributes={"connection": connection})
+            settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
+            command.upgrade(settings, "head")
+
+    def revision(self) -> str | None:
+        with self.connect() as connection:
+            if not self.engine.dialect.has_table(connection, "alembic_version"):
+                return None
+            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+    def erase_deleted(self) -> None:
+        """Leave no trace of deleted rows in SQLite's journal. PostgreSQL's go with its next vacuum."""
+        if self.is_sqlite:
+            with self._writer, self.connect() as connection:
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def give_back_space(self) -> None:
+        if self.is_sqlite:
+            with self._writer, self.connect() as connection:
+                connection.connection.cursor().executescript("PRAGMA incremental_vacuum")
+            self.erase_deleted()
+
+
+def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
+    """Insert rows, overwriting those that have the same primary key."""
+    if not rows:
+        return
+    statement = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
+    values = {name: statement.excluded[name] for name in rows[0]}
+    connection.execute(statement.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows)
+
+
+def _parse(url: str) -> URL:
+    with contextlib.suppress(exc.ArgumentError, ValueError):  # their messages would quote the password
+        address = make_url(url)
+        if address.get_backend_name() in ("postgres", "postgresql"):
+            return address.set(drivername="postgresql+psycopg")
+        if address.drivername == "sqlite" and address.database:
+            return address
+    raise PhylostreamError("the database must be a URL such as postgresql://user@host/name")
+
+
+def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:
+    if not connection.execute("PRAGMA page_count").fetchone()[0]:
+        connection.execute("PRAGMA auto_vacuum=INCREMENTAL")
+    for pragma in _SQLITE_PRAGMAS:
+        connection.execute(f"PRAGMA {pragma}")

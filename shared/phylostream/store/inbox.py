@@ -1,0 +1,104 @@
+"""Uploads, and URLs still to be fetched. Each is a row from before it is acknowledged until the feature stage is done."""
+
+import contextlib
+import time
+import uuid
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from phylostream.errors import RejectedError
+from phylostream.imaging import decoding
+from phylostream.messages import Position, Receipt, Sighting
+from phylostream.store.rows import AnyRow, digest
+from phylostream.store.tables import State, images, inbox, sightings, withdrawals
+
+_COLUMNS = [column for column in inbox.c if column is not inbox.c.data]
+_INSERT = inbox.insert()
+_DELETE = inbox.delete().where(inbox.c.number == bindparam("row"))
+_ROW = select(inbox).where(inbox.c.number == bindparam("row"))
+_DEPTH = select(func.count(inbox.c.image_id), func.coalesce(func.sum(inbox.c.length), 0), func.count())
+_UPLOADS = (
+    select(inbox.c.number, inbox.c.lane)
+    .where(inbox.c.number > bindparam("after"), inbox.c.image_id.is_not(None))
+    .order_by(inbox.c.number)
+    .limit(200)
+)
+_KNOWN = select(
+    select(images.c.state).where(images.c.id == bindparam("image")).scalar_subquery().label("state"),
+    select(withdrawals.c.digest).where(withdrawals.c.digest == bindparam("digest")).exists().label("withdrawn"),
+    select(sightings.c.image_id).where(sightings.c.sighting_id == bindparam("id")).scalar_subquery().label("held"),
+    select(inbox.c.number).where(inbox.c.sighting_id == bindparam("id")).exists().label("waiting"),
+    select(inbox.c.image_id).where(inbox.c.sighting_id == bindparam("id")).scalar_subquery().label("waiting_image"),
+)
+
+
+class Depth(NamedTuple):
+    uploads: int
+    length: int  # of those uploads, in bytes
+    urls: int
+
+
+def add(
+    connection: Connection, sighting: Sighting, data: bytes | None, lane: str = "", record: Position | None = None
+) -> Receipt:
+    """Take in a file, or with None the sighting's `image_url`. A repeated sighting changes nothing."""
+    sighting_id = sighting.sighting_id or uuid.uuid4().hex
+    image_id = None if data is None else decoding.image_id(data)
+    known = connection.execute(_KNOWN, {"image": image_id, "id": sighting_id, "digest": digest(sighting_id)}).one()
+    if known.state == State.REMOVED:
+        raise RejectedError("removed", "this image has been taken down")
+    if known.withdrawn:
+        raise RejectedError("removed", "this sighting has been removed")
+    if known.held or known.waiting:
+        return Receipt(image_id=known.held or known.waiting_image, sighting_id=sighting_id)
+    stamps = {"sighting_id": sighting_id, "observed_at": sighting.observed_at or datetime.now(UTC)}
+    values = {
+        "sighting_id": sighting_id,
+        "image_id": image_id,
+        "length": len(data or b""),
+        "lane": _host(sighting.image_url or "") if data is None else lane,
+        "due_at": time.time(),
+        "sighting": sighting.model_copy(update=stamps).model_dump(mode="json"),
+        "record": record and record.model_dump(),
+        "data": data,
+    }
+    connection.execute(_INSERT, values)
+    return Receipt(image_id=image_id, sighting_id=sighting_id)
+
+
+def get(connection: Connection, number: int) -> AnyRow | None:
+    return connection.execute(_ROW, {"row": number}).first()
+
+
+def remove(connection: Connection, number: int) -> bool:
+    return connection.execute(_DELETE, {"row": number}).rowcount > 0
+
+
+def depth(connection: Connection) -> Depth:
+    uploads, length, rows = connection.execute(_DEPTH).one()
+    return Depth(uploads, int(length), rows - uploads)
+
+
+def uploads_after(connection: Connection, number: int) -> Sequence[AnyRow]:
+    return connection.execute(_UPLOADS, {"after": number}).all()
+
+
+def due_urls(connection: Connection, *, busy: Sequence[int], full_hosts: Sequence[str], limit: int) -> Sequence[AnyRow]:
+    due = select(*_COLUMNS).where(inbox.c.image_id.is_(None), inbox.c.due_at <= time.time())
+    free = due.where(inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
+    return connection.execute(free.order_by(inbox.c.number).limit(limit)).all()
+
+
+def postpone(connection: Connection, number: int, seconds: float) -> None:
+    later = inbox.update().values(attempts=inbox.c.attempts + 1, due_at=time.time() + seconds)
+    connection.execute(later.where(inbox.c.number == number))
+
+
+def _host(url: str) -> str:
+    with contextlib.suppress(ValueError):  # the fetcher says what is wrong with it
+        return urlsplit(url).netloc.rpartition("@")[2].lower()
+    return ""

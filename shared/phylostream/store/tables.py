@@ -1,0 +1,256 @@
+"""The SQL tables. Times are epoch seconds.
+
+A group has two views. The detector's is `images.group_id`. The published one is `placements`, which the phylogeny
+stage brings into line by working through `news`, and which is exactly what the `events` so far rebuild.
+"""
+
+from enum import StrEnum
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+
+metadata = MetaData()
+
+
+class State(StrEnum):
+    """How far an image has come."""
+
+    RECEIVED = "received"
+    EXTRACTED = "extracted"
+    GROUPED = "grouped"
+    REJECTED = "rejected"
+    REMOVED = "removed"  # taken down; the row stays as the ban
+
+
+class Kind(StrEnum):
+    """What a group has news of."""
+
+    SIGHTED = "sighted"
+    WITHDRAWN = "withdrawn"  # a sighting was removed
+    ABSORBED = "absorbed"  # another group merged into this one
+    FOUNDED = "founded"  # this group was made of detached images
+    REMOVED = "removed"
+    DETACHED = "detached"
+
+
+def _number() -> Column[int]:
+    """A key that counts up and is never reused. Writers take turns, so it counts in commit order."""
+    return Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)
+
+
+def _count(name: str) -> Column[int]:
+    return Column(name, BigInteger, nullable=False, server_default="0")
+
+
+def _member() -> list[Column[Any]]:
+    """The fields of a `Member`, and its place in the order of joining."""
+    return [
+        Column("position", BigInteger),
+        Column("width", Integer),
+        Column("height", Integer),
+        Column("to_frame", LargeBinary),
+        Column("anchor_id", Text),
+        Column("stated_at", Double),
+    ]
+
+
+images = Table(
+    "images",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("state", Text, nullable=False),
+    Column("changed_at", Double, nullable=False),  # when it was last sighted, or its features were stored
+    _count("attempts"),  # by the detector
+    Column("code", Text),  # of a rejection
+    Column("reason", Text),
+    Column("format", Text),
+    Column("length", Integer),  # in bytes
+    Column("claims", JSON(none_as_null=True)),  # EXIF and IPTC, unverified
+    Column("group_id", Text),
+    Column("indexed", Boolean, nullable=False, default=False),
+    *_member(),
+    Index("images_by_group", "group_id", "position"),
+    Index("images_by_state", "state", "changed_at"),
+)
+
+features = Table(
+    "features",
+    metadata,
+    Column("image_id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+sightings = Table(
+    "sightings",
+    metadata,
+    _number(),
+    Column("sighting_id", Text, nullable=False, unique=True),
+    Column("image_id", Text, nullable=False, index=True),
+    Column("group_id", Text),  # null until its event is published
+    _count("attempts"),  # by the feature stage
+    Column("seen_at", Double, nullable=False),  # published_at if that is known and not in the future, else observed_at
+    Column("observed_at", Double, nullable=False),
+    Column("published_at", Double),
+    Column("source", Text),
+    Column("page_url", Text),
+    Column("image_url", Text),
+    Column("text", Text),
+    Index("sightings_by_group", "group_id", "seen_at", "source"),
+    Index("sightings_by_source", "source", "seen_at", "group_id"),
+    Index("sightings_by_group_and_source", "group_id", "source"),
+    Index("sightings_by_time", "seen_at", "group_id", "source"),
+    sqlite_autoincrement=True,
+)
+
+# Removed sightings, by the hash of their ids, so that a redelivery cannot bring one back.
+withdrawals = Table("withdrawals", metadata, Column("digest", Text, primary_key=True))
+
+groups = Table(
+    "groups",
+    metadata,
+    _number(),
+    Column("id", Text, nullable=False, unique=True),
+    _count("member_count"),  # the detector's view; all that follows is the published one
+    _count("revision"),
+    _count("tree_revision"),  # the last revision that changed the tree
+    _count("position"),  # of the last image to be placed
+    _count("size"),  # 0 before the first event, and once it is absorbed or emptied
+    Column("root_id", Text),
+    Column("merged_into", Text),
+    _count("sighting_count"),
+    _count("source_count"),
+    Column("first_seen_at", Double),
+    Column("last_seen_at", Double),
+    Column("model", Text),  # that made its matrix
+    Index("groups_by_time", "last_seen_at"),
+    Index("groups_by_sightings", "sighting_count", "last_seen_at"),
+    sqlite_autoincrement=True,
+)
+
+# A watch is on an image, so that it follows merges and detaches. A group is watched if it holds one.
+watches = Table(
+    "watches",
+    metadata,
+    Column("image_id", Text, primary_key=True),
+    Column("label", Text),
+    Column("created_at", Double, nullable=False),
+)
+
+# Pairs of groups that a detach forbids to merge, each both ways round.
+separations = Table(
+    "separations",
+    metadata,
+    Column("group_id", Text, primary_key=True),
+    Column("other_id", Text, primary_key=True),
+)
+
+index_log = Table(
+    "index_log",
+    metadata,
+    Column("sequence", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    Column("image_id", Text, nullable=False, index=True),
+    Column("group_id", Text),  # null: the image is gone
+    Column("entries", LargeBinary, nullable=False),
+)
+
+news = Table(
+    "news",
+    metadata,
+    _number(),
+    Column("group_id", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("image_id", Text),
+    Column("sighting_id", Text),
+    _count("position"),  # the group's images up to this one are to be placed first
+    Column("detail", JSON(none_as_null=True)),
+    _count("attempts"),  # by the phylogeny stage
+    Column("suspect_id", Text),  # the image that the last attempt was placing
+    Index("news_by_group", "group_id", "number"),
+    Index("news_by_kind", "kind", "group_id"),
+    sqlite_autoincrement=True,
+)
+
+placements = Table(
+    "placements",
+    metadata,
+    Column("group_id", Text, primary_key=True),
+    Column("image_id", Text, primary_key=True, index=True),
+    *_member(),
+    Column("parent_id", Text),
+    Column("confidence", Double),
+    Column("edits", JSON(none_as_null=True)),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("group_id", Text, primary_key=True),
+    Column("image_id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+cells = Table(
+    "cells",
+    metadata,
+    Column("group_id", Text, primary_key=True),
+    Column("parent_id", Text, primary_key=True),
+    Column("child_id", Text, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
+
+events = Table(
+    "events",
+    metadata,
+    _number(),
+    Column("group_id", Text, nullable=False),
+    Column("sighting_id", Text, index=True),  # of the sighting in the body, which a correction must find
+    Column("created_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+dead_letters = Table(
+    "dead_letters",
+    metadata,
+    _number(),
+    Column("digest", Text, nullable=False, unique=True),  # tells a redelivery from a new failure
+    Column("sighting_id", Text, index=True),
+    Column("image_id", Text, index=True),
+    Column("image_url", Text),  # as given, with any credentials, for sending it again
+    Column("created_at", Double, nullable=False),
+    Column("body", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+inbox = Table(
+    "inbox",
+    metadata,
+    _number(),
+    Column("sighting_id", Text, nullable=False, unique=True),
+    Column("image_id", Text, index=True),  # null until its URL is fetched
+    _count("length"),
+    Column("lane", Text, nullable=False),  # uploads in one lane keep their order; for a URL, its host
+    Column("due_at", Double, nullable=False),
+    _count("attempts"),
+    Column("sighting", JSON, nullable=False),
+    Column("record", JSON(none_as_null=True)),
+    Column("data", LargeBinary),
+    sqlite_autoincrement=True,
+)
+
+# Images whose files are still to be deleted from the object store.
+trash = Table("trash", metadata, Column("image_id", Text, primary_key=True))
+
+# How far the relay has come, and how far events have expired.
+marks = Table("marks", metadata, Column("name", Text, primary_key=True), _count("value"))
+
+# Which process does each job that one process is enough for.
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
