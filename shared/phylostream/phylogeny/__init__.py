@@ -1,0 +1,1 @@
+"""Who derived from whom within one group of copies. `lineage.Lineage` is the way in."""

@@ -1,0 +1,60 @@
+"""The few 8×8 blocks on an image's own coding grid that stand for it as a child."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from phylostream.geometry import Array
+
+COUNT = 160  # more blocks tell finer differences apart, at a proportional cost for every pair
+CANDIDATES = 900
+MARGIN = 2  # pixels kept round a block, so that it can be filtered
+SIDE = 8 + 2 * MARGIN
+# The best blocks have about this standard deviation: flatter ones quantize to nothing, and in busier ones
+# the unknown resampling kernel hides the coding noise.
+IDEAL_CONTRAST = 11.0
+
+_COSINES = np.cos(np.pi * np.outer(np.arange(8), np.arange(8) + 0.5) / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
+FREQUENCY = np.add.outer(np.arange(8), np.arange(8)).ravel()  # of each DCT term, from 0 to 14
+
+
+def filtered_dct(across: tuple[float, ...] = (1,), down: tuple[float, ...] = (1,)) -> Array:
+    """The (SIDE², 64) matrix that applies a separable filter to a flattened patch and takes its block's DCT."""
+
+    def along(taps: tuple[float, ...]) -> Array:
+        return _COSINES @ sum(tap * np.eye(8, SIDE, MARGIN + at - len(taps) // 2) for at, tap in enumerate(taps))
+
+    return np.kron(along(down), along(across)).T.astype(np.float32)
+
+
+DCT = filtered_dct()
+
+
+@dataclass(frozen=True, eq=False)
+class Blocks:
+    corners: Array  # (COUNT, 2): the top left pixel of each patch, which is a block with its margin
+    patches: Array  # (COUNT, SIDE²) luma
+    terms: Array  # (COUNT, 64) DCT terms
+    chroma: Array  # (COUNT, 2) mean Cr and Cb, about zero
+    distinct: int  # a small image has fewer than COUNT blocks, and repeats them
+
+
+def choose(luma: Array, rgb: Array, origin: tuple[int, int]) -> Blocks:
+    """Pick textured, unclipped blocks from all over an image whose grid has a corner at `origin`."""
+    xs, ys = (np.arange(start + 8, side - 7 - MARGIN, 8) for start, side in zip(origin, luma.shape[::-1], strict=True))
+    count = min(CANDIDATES, len(xs) * len(ys))
+    row, column = np.divmod(np.random.default_rng(0).choice(len(xs) * len(ys), count, replace=False), len(xs))
+    x, y = xs[column], ys[row]
+    colours = sliding_window_view(rgb.reshape(len(rgb), -1), (8, 24))[y, 3 * x].reshape(count, 192)
+    clipped = np.count_nonzero(colours + np.uint8(2) < 4, axis=1) / 192  # wraps round: 254, 255, 0 and 1
+    contrast = sliding_window_view(luma, (8, 8))[y, x].reshape(count, 64).std(axis=1, dtype=np.float32)
+    # The rising term is a random one, as the candidates are shuffled; it keeps the choice from clustering.
+    fault = np.abs(np.log((contrast + 0.3) / IDEAL_CONTRAST)) + 6 * clipped + np.linspace(0, 0.8, count)
+    chosen = np.resize(np.argsort(fault, kind="stable")[:COUNT], COUNT)
+    corners = np.column_stack([x[chosen], y[chosen]]) - MARGIN
+    patches = sliding_window_view(luma, (SIDE, SIDE))[corners[:, 1], corners[:, 0]].reshape(COUNT, -1)
+    means = cv2.resize(colours[chosen].reshape(COUNT, 64, 3), (1, COUNT), interpolation=cv2.INTER_AREA)
+    chroma = cv2.cvtColor(means, cv2.COLOR_RGB2YCrCb)[:, 0, 1:] - np.float32(128)
+    return Blocks(corners.astype(np.float32), patches, (patches - np.float32(128)) @ DCT, chroma, min(count, COUNT))

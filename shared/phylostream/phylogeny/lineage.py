@@ -1,0 +1,227 @@
+"""One group's tree, kept up to date as images come and go."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from types import MappingProxyType
+from typing import Literal
+
+import numpy as np
+
+from phylostream.geometry import Affine, Array, Member
+from phylostream.phylogeny import model
+from phylostream.phylogeny.changes import describe
+from phylostream.phylogeny.edits import Edits
+from phylostream.phylogeny.signatures import POINTS
+from phylostream.phylogeny.solving import NO_PARENT, WINDOW, Solution, solve, window_round
+from phylostream.phylogeny.specimens import Specimen, Specimens
+from phylostream.phylogeny.survey import PAIR, Node, Survey
+
+__all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
+
+MODEL = f"lineage-1-{model.fingerprint()}"  # the number is the version of the stored nodes and cells
+JITTER = 0.03  # a confidence that moves by less is not worth an event
+MOST_CONFIDENT = 0.999
+
+
+@dataclass(frozen=True)
+class Placement:
+    """`confidence` is the probability that `parent` is the nearest ancestor held.
+
+    For a root it is the probability that the root is the ancestor of all the rest, or None if there are none.
+    """
+
+    parent: str | None
+    confidence: float | None
+    edits: Edits | None
+
+
+ALONE = Placement(None, None, None)
+
+
+@dataclass(frozen=True)
+class Growth:
+    """What an update changed, for the caller to store and announce."""
+
+    changes: dict[str, Placement]
+    nodes: dict[str, bytes]
+    cells: dict[tuple[str, str], bytes | None]  # a record holds a pair's two cells, and names the earlier member first
+
+
+class Lineage:
+    """The tree depends only on the members and their order, not on what was cached or restored on the way.
+
+    An update that raises leaves it as it was. It is not thread-safe.
+    """
+
+    def __init__(
+        self,
+        specimens: Specimens,
+        members: Sequence[Member] = (),
+        nodes: Mapping[str, bytes] = MappingProxyType({}),
+        cells: Mapping[tuple[str, str], bytes] = MappingProxyType({}),
+        placements: Mapping[str, Placement] = MappingProxyType({}),
+    ) -> None:
+        """Start empty, or from the members in joining order and what their `Growth`s held, under this MODEL."""
+        ids = [member.image_id for member in members]
+        self._places = {image_id: place for place, image_id in enumerate(ids)}
+        pairs = np.frombuffer(b"".join(cells.values()), PAIR).copy()
+        pairs["ends"] = np.reshape([self._places[image_id] for key in cells for image_id in key], (-1, 2))
+        restored = [Node.from_bytes(nodes[image_id]) for image_id in ids] if nodes or len(ids) > 1 else []
+        self._survey = Survey(specimens, list(members), restored, pairs)
+        self._placements = {image_id: placements.get(image_id, ALONE) for image_id in ids}
+        self._parents = self._parent_places(self._places)
+
+    @property
+    def placements(self) -> Mapping[str, Placement]:
+        return self._placements
+
+    @property
+    def nbytes(self) -> int:
+        return self._survey.pairs.nbytes + len(self._places) * (2 * POINTS + 2000)
+
+    def add(self, member: Member) -> Growth:
+        """Place an arrival. It may take over children, or the root."""
+        before, image_id = self._survey, member.image_id
+        if image_id in self._places:
+            return Growth({}, {}, {})
+        if not self._places:
+            self._survey, self._parents = replace(before, members=[member], nodes=[]), np.array([NO_PARENT])
+            self._places[image_id], self._placements[image_id] = 0, ALONE
+            return Growth({image_id: ALONE}, {}, {})
+        survey, parents, solution = self._try(member, before.specimens[image_id])
+        changes = self._changes(survey, solution)
+        parents[solution.window] = solution.parents
+        self._survey, self._parents, self._places[image_id] = survey, parents, len(self._places)
+        self._placements.update(changes)
+        fresh = range(len(before.nodes), len(survey.nodes))
+        nodes = {survey.members[place].image_id: survey.nodes[place].to_bytes() for place in fresh}
+        return Growth(changes, nodes, _records(survey, len(before.pairs)))
+
+    def remove(self, image_ids: Iterable[str]) -> Growth:
+        """Find new parents for the children of these images, which are not loaded."""
+        gone = [self._places[image_id] for image_id in image_ids if image_id in self._places]
+        if not gone:
+            return Growth({}, {}, {})
+        for place in gone:
+            self._survey.specimens.forget(self._survey.members[place].image_id)
+        survey = self._survey.without(gone)
+        places = {member.image_id: place for place, member in enumerate(survey.members)}
+        parents, known = self._parent_places(places), len(survey.pairs)
+        changes = {image_id: ALONE for image_id in places if len(places) == 1 and self._placements[image_id] != ALONE}
+        if len(places) > 1:
+            orphans = np.flatnonzero(parents == NO_PARENT).tolist()
+            for place in orphans:
+                above = self._placements[survey.members[place].image_id].parent
+                while above is not None and above not in places:
+                    above = self._placements[above].parent
+                also = {orphans[0], orphans[0] if above is None else places[above]} - {place}
+                survey = survey.revisited(place, sorted(also))
+            _relate(survey.pairs[known:])
+            solution = solve(survey, parents, window_round(survey, parents, orphans), model.shipped().cell)
+            changes = self._changes(survey, solution)
+            parents[solution.window] = solution.parents
+        self._survey, self._parents, self._places = survey, parents, places
+        self._placements = {image_id: self._placements[image_id] for image_id in places} | changes
+        return Growth(changes, {}, _records(survey, known))
+
+    def preview(self, member: Member, data: bytes) -> Placement:
+        """Where an image would sit, if it were added."""
+        if member.image_id in self._places or not self._places:
+            return self._placements.get(member.image_id, ALONE)
+        specimen = Specimen(data)
+        survey, _, solution = self._try(member, specimen)
+        parent, place = int(solution.parents[-1]), len(self._places)
+        if parent == NO_PARENT:
+            return Placement(None, _origin_confidence(solution), None)
+        parent_id = survey.members[parent].image_id
+        edits = describe(survey.specimens[parent_id], specimen, survey.alignment(parent, place))
+        return Placement(parent_id, _rounded(solution.confidences[-1]), edits)
+
+    def forest(self, trees: int | Literal["auto"]) -> dict[str, Placement]:
+        """The tree, cut above the images least likely to have any ancestor here; "auto" cuts where that is likely."""
+        if trees != "auto" and trees < 1:
+            raise ValueError(f"a forest has at least one tree, not {trees}")
+        if trees == 1 or len(self._places) < 2:
+            return dict(self._placements)
+        size, ids = len(self._places), list(self._places)
+        orphaned, root = np.zeros(size), self._parents.argmin()
+        for places in np.array_split(np.arange(size), -(-size // WINDOW)):
+            window = np.union1d(places, [root])
+            orphaned[window] = solve(self._survey, self._parents, window, model.shipped().cell).orphaned
+        children = np.flatnonzero(self._parents != NO_PARENT)
+        count = 1 + int(np.count_nonzero(orphaned[children] > 0.5)) if trees == "auto" else trees
+        if count == 1:
+            return dict(self._placements)
+        # This is Oriented Kruskal stopped early, on a matrix that holds only the tree's own edges.
+        cut = [root, *children[np.argsort(-orphaned[children], kind="stable")[: count - 1]]]
+        forest = dict(self._placements)
+        for place in cut:
+            below = np.setdiff1d(np.flatnonzero(self._parents == place), cut)
+            confidence = _rounded(orphaned[place] * np.prod(1 - orphaned[below]))
+            forest[ids[place]] = Placement(None, confidence, None)
+        return forest
+
+    def alternatives(self, image_id: str, count: int = 3) -> list[tuple[str, float]]:
+        """The next likeliest parents, each with its probability."""
+        place = self._places[image_id]
+        if len(self._places) < 2:
+            return []
+        solution = solve(
+            self._survey, self._parents, window_round(self._survey, self._parents, [place]), model.shipped().cell
+        )
+        parents, children = solution.candidates.T
+        others = np.flatnonzero((children == place) & (parents != self._parents[place]))
+        likeliest = others[np.argsort(-solution.chances[others], kind="stable")[:count]]
+        return [(self._survey.members[parents[cell]].image_id, _rounded(solution.chances[cell])) for cell in likeliest]
+
+    def alignment(self, parent_id: str, child_id: str) -> Affine:
+        """The map from one member's pixels to another's."""
+        return self._survey.alignment(self._places[parent_id], self._places[child_id])
+
+    def _try(self, member: Member, specimen: Specimen) -> tuple[Survey, Array, Solution]:
+        survey = self._survey.joined(member, specimen)
+        _relate(survey.pairs[len(self._survey.pairs) :])
+        parents = np.append(self._parents, NO_PARENT)
+        window = window_round(survey, parents, [len(self._parents)])
+        return survey, parents, solve(survey, parents, window, model.shipped().cell)
+
+    def _changes(self, survey: Survey, solution: Solution) -> dict[str, Placement]:
+        changes = {}
+        for place, parent, chance in zip(
+            solution.window.tolist(), solution.parents.tolist(), solution.confidences.tolist(), strict=True
+        ):
+            image_id = survey.members[place].image_id
+            parent_id = None if parent == NO_PARENT else survey.members[parent].image_id
+            confidence = _origin_confidence(solution) if parent_id is None else _rounded(chance)
+            old = self._placements.get(image_id, ALONE)
+            if old.parent != parent_id or old.confidence is None:
+                edits = None
+                if parent_id is not None:
+                    edits = describe(
+                        survey.specimens[parent_id], survey.specimens[image_id], survey.alignment(parent, place)
+                    )
+                changes[image_id] = Placement(parent_id, confidence, edits)
+            elif abs(confidence - old.confidence) > JITTER:
+                changes[image_id] = replace(old, confidence=confidence)
+        return changes
+
+    def _parent_places(self, places: Mapping[str, int]) -> Array:
+        return np.array([places.get(self._placements[image_id].parent or "", NO_PARENT) for image_id in places], int)
+
+
+def _relate(pairs: Array) -> None:
+    if len(pairs):
+        pairs["relation"] = model.relate(model.shipped().pair, pairs["evidence"])
+
+
+def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes | None]:
+    members, pairs = survey.members, survey.pairs[start:]
+    return {(members[pair["ends"][0]].image_id, members[pair["ends"][1]].image_id): pair.tobytes() for pair in pairs}
+
+
+def _origin_confidence(solution: Solution) -> float:
+    return _rounded(1 / (1 + np.exp(-model.limited(model.shipped().origin(solution.origin[None]))[0, 0])))
+
+
+def _rounded(chance: float) -> float:
+    return min(round(float(chance), 3), MOST_CONFIDENT)

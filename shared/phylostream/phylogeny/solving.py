@@ -1,0 +1,108 @@
+"""Turn the compared pairs into a tree, a window of the group at a time.
+
+An arrival changes the odds only near itself and at the root. So every image outside a window keeps its parent,
+and counts as part of its nearest ancestor inside; a group no larger than the window is solved whole.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from phylostream.geometry import Array
+from phylostream.phylogeny import marginals
+from phylostream.phylogeny.context import Cells
+from phylostream.phylogeny.kruskal import oriented_kruskal
+from phylostream.phylogeny.model import limited
+from phylostream.phylogeny.network import Network
+from phylostream.phylogeny.specimens import TRAITS
+from phylostream.phylogeny.survey import COUSIN, EVIDENCE, PARENT, Survey
+
+WINDOW = 56  # a larger one corrects mistakes further from an arrival, at a cubic cost
+NO_PARENT = -1
+UNCOMPARED = 1e-6  # the odds of an edge between images that were never compared
+STATED_EARLIER = 0.05  # in log-odds: enough to break a tie between equal pixels, and no more
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    window: Array  # places in the joining order
+    parents: Array  # of each of them
+    confidences: Array  # that the parent is the nearest ancestor held
+    orphaned: Array  # the probability that no ancestor of it is held
+    candidates: Array  # (cells, 2): every parent and child that was weighed
+    chances: Array  # (cells,)
+    origin: Array  # what the model needs to say whether the root is the ancestor of all the rest
+
+
+def window_round(survey: Survey, parents: Array, seeds: Sequence[int]) -> Array:
+    """Every image that has no parent, the seeds, and then whatever is closest to them, up to WINDOW."""
+    if len(parents) <= WINDOW:
+        return np.arange(len(parents))
+    roots, ends = np.flatnonzero(parents == NO_PARENT), survey.pairs["ends"]
+    near = ends[survey.linked(seeds)].ravel()
+    lines, above = [], near
+    for _ in range(4):
+        above = parents[above[parents[above] != NO_PARENT]]
+        lines.append(above)
+    ring = survey.pairs[survey.linked(near)]
+    below_root = np.flatnonzero(np.isin(parents, roots))[: WINDOW // 4]
+    wanted = np.concatenate(
+        [roots, seeds, near, *lines, below_root, ring["ends"][np.argsort(ring["distance"], kind="stable")].ravel()]
+    )
+    return np.sort(list(dict.fromkeys(wanted.tolist()))[: max(WINDOW, len(roots) + len(seeds))])
+
+
+def solve(survey: Survey, parents: Array, window: Array, network: Network) -> Solution:
+    """Give the images in `window` their parents. It must hold every image that has none."""
+    size, places = len(window), np.arange(len(parents))
+    slot = np.full(len(parents), -1)
+    slot[window] = np.arange(size)
+    stand_in = np.where(slot >= 0, places, parents)
+    while (slot[stand_in] < 0).any():
+        stand_in = stand_in[stand_in]
+
+    cells = Cells(survey.pairs[survey.linked(survey.pairs["ends"][survey.linked(window)].ravel())])
+    wanted = np.flatnonzero(slot[cells.children] >= 0)
+    features = cells.features(wanted, len(parents))
+    candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])
+    stated = np.array([survey.members[place].stated_at for place in candidates.ravel().tolist()], float).reshape(-1, 2)
+    odds = np.exp(limited(network(features)[:, 0]) + STATED_EARLIER * np.nan_to_num(np.sign(np.diff(stated)[:, 0])))
+    rows, columns = slot[stand_in[candidates[:, 0]]], slot[candidates[:, 1]]
+    weights = np.full((size, size), UNCOMPARED)
+    np.add.at(weights, (rows, columns), odds)
+    shares = odds / weights[rows, columns]
+    np.fill_diagonal(weights, 0)
+    forests, trees = marginals.over_forests(weights), marginals.over_trees(weights)
+    chances = shares * forests.edges[rows, columns]
+
+    # Several candidates outside the window may have one stand-in; the likeliest speaks for them.
+    likeliest = np.full((size, size), -1)
+    rising = np.argsort(odds, kind="stable")
+    likeliest[rows[rising], columns[rising]] = rising
+    matrix = -np.log(trees.edges + 1e-12 * (1 + trees.roots[:, None]))
+    chosen = np.array([NO_PARENT if row is None else row for row in oriented_kruskal(matrix)])
+    cell, root = likeliest[chosen, np.arange(size)], int(chosen.argmin())
+    found = np.where(cell >= 0, candidates[cell, 0], window[chosen])
+    confidences = np.where(cell >= 0, chances[cell], 0)
+    found[root] = NO_PARENT
+
+    alone = np.log(trees.roots[root] + 1e-9) + trees.log_total - forests.log_total
+    others = np.sort(np.append(np.delete(forests.roots, root), [0, 0]))[::-1]
+    below = cell[(chosen == root) & (cell >= 0)]
+    relations = cells.relations[wanted[below]] if len(below) else np.zeros((1, PARENT + COUSIN + 1))
+    origin = [
+        *_logit(np.array([np.exp(alone), trees.roots[root], forests.roots[root], *others[:2]])),
+        *np.log([others.sum() + 1e-3, min(len(parents), 30), min(len(below), 8) + 1]),
+        relations[:, PARENT].min(),
+        relations[:, PARENT].max(),
+        relations[:, COUSIN].max(),
+        features[0, -2],
+        *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],
+    ]
+    return Solution(window, found, confidences, forests.roots, candidates, chances, np.array(origin))
+
+
+def _logit(chances: Array) -> Array:
+    chances = chances.clip(1e-4, 1 - 1e-4)
+    return np.log(chances / (1 - chances))
