@@ -1,1 +1,4 @@
-"""Live image provenance: which images are copies of one picture, and who derived from whom."""
+"""Live image provenance: which images are copies of one picture, and who derived from whom.
+
+`phylostream.analysis.analyze` works on files, and `phylostream.client` talks to a running service.
+"""

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import cv2
 import numpy as np
 
-from phylostream.geometry import Affine, Array
+from phylostream.geometry import Affine, Array, transform
 
 MAX_PAIRS = 96
 RATIO = 0.92  # Lowe's test, kept loose because geometry does the sorting
@@ -18,26 +18,37 @@ MAX_STRETCH = 2.5
 MAX_SCALE = 8.0
 
 
-def propose_maps(source: Array, target: Array) -> Iterator[tuple[Affine, int]]:
-    """Maps from the source's keypoints to the target's, best supported first, each with its number of inliers."""
-    if min(len(source), len(target)) < MIN_INLIERS:
-        return
-    source, target = _pair_up(source, target)
-    if len(source) < MIN_INLIERS:
-        return
-    supports = _supports(source, target)
-    starts, ends = _points(source), _points(target)
-    for _ in range(MAX_PROPOSALS):
-        party = supports[supports.sum(axis=1).argmax()].copy()
-        if party.sum() < MIN_INLIERS:
-            return
-        fitted, inliers = cv2.estimateAffine2D(
-            starts[party], ends[party], ransacReprojThreshold=INLIER_PIXELS, maxIters=100, refineIters=5
-        )
-        if fitted is not None and inliers.sum() >= MIN_INLIERS and is_plausible(fitted):
-            yield np.vstack([fitted, [0, 0, 1]]), int(inliers.sum())
-            party[party] = inliers.ravel() > 0
-        supports[party] = supports[:, party] = False
+class Pairs:
+    """The keypoints of two images that look alike."""
+
+    def __init__(self, source: Array, target: Array) -> None:
+        enough = min(len(source), len(target)) >= MIN_INLIERS
+        source, target = _pair_up(source, target) if enough else (source[:0], target[:0])
+        self._starts, self._ends, self._scales = _points(source), _points(target), np.abs(target["axis"])
+        self._supports = _supports(source, target)
+
+    def propose_maps(self) -> Iterator[tuple[Affine, int]]:
+        """Maps from the source to the target, best supported first, each with its number of inliers."""
+        unused = np.ones(len(self._starts), bool)
+        for _ in range(MAX_PROPOSALS):
+            parties = self._supports[unused] & unused
+            if not len(parties) or (party := parties[parties.sum(axis=1).argmax()]).sum() < MIN_INLIERS:
+                return
+            fitted, inliers = cv2.estimateAffine2D(
+                self._starts[party], self._ends[party], ransacReprojThreshold=INLIER_PIXELS, maxIters=100, refineIters=5
+            )
+            if fitted is not None and inliers.sum() >= MIN_INLIERS and is_plausible(fitted):
+                yield np.vstack([fitted, [0, 0, 1]]), int(inliers.sum())
+                party[party] = inliers.ravel() > 0
+            unused &= ~party
+
+    def displaced_share(self, affine: Affine) -> float:
+        """Of the pairs that roughly follow an exact map, the share that clearly miss it: a sign of parallax."""
+        tolerance = 1.2 * max(1, abs(np.linalg.det(affine)) ** 0.5) + 0.2 * self._scales
+        misses = np.linalg.norm(transform(affine, self._starts) - self._ends, axis=1) / tolerance
+        exact = misses < 1
+        displaced = (self._supports[exact].sum(axis=0) > exact.sum() / 2) & (misses > 1.5)
+        return float(displaced.sum() / max(1, displaced.sum() + exact.sum()))
 
 
 def is_plausible(affine: Array) -> bool:
@@ -45,7 +56,7 @@ def is_plausible(affine: Array) -> bool:
     if not np.isfinite(affine).all():
         return False
     most, least = np.linalg.svd(affine[:2, :2], compute_uv=False)
-    return bool(1 / MAX_SCALE < least and most < min(MAX_SCALE, least * MAX_STRETCH))
+    return bool(least > 1 / MAX_SCALE and most < min(MAX_SCALE, least * MAX_STRETCH))
 
 
 def _pair_up(source: Array, target: Array) -> tuple[Array, Array]:

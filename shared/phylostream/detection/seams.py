@@ -3,7 +3,9 @@
 import cv2
 import numpy as np
 
-from phylostream.detection.verification import CLEAR_TEXTURE, View
+from phylostream.detection.agreement import CLEAR_TEXTURE
+from phylostream.detection.verification import View
+from phylostream.features.graphics import GRAPHIC_SHARE
 from phylostream.geometry import Array
 
 MIN_OTHER_SHARE = 0.04  # of the image, that another photograph must fill beyond the seam
@@ -20,7 +22,8 @@ def is_panel(view: View, agreeing: Array, tile_area: float) -> bool:
         return False
     luma = view.luma.astype(np.float32)
     textured = cv2.blur(np.abs(luma - cv2.blur(luma, (9, 9))), (15, 15)) > CLEAR_TEXTURE / 2
-    photographic = textured & ~view.graphic
+    paper = cv2.resize(view.features.paper, luma.shape[::-1])
+    photographic = textured & (paper < 255 * GRAPHIC_SHARE)
     for axis, (image, photo) in enumerate([(luma, photographic), (luma.T, photographic.T)]):
         along = slice(max(0, int(start[1 - axis] - tile / 2)), int(end[1 - axis] + tile / 2) + 1)
         seams = _seams(image[along])

@@ -23,6 +23,7 @@ class Tiles:
     centres: Array  # (tiles, 2), in the first image
     area: float  # of one tile, in the first image
     correlation: Array
+    grain_correlation: Array  # along the direction of least change, where any two sets of stripes would differ
     shift: Array  # how far the second image's detail lies from the first's, in pixels of the canvas
     texture: Array  # (2, tiles), the detail's root mean square in grey levels
     brightness: Array  # (2, tiles)
@@ -45,7 +46,7 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
 
     ours, our_base = _detail(_antialias(first, to_first), to_first, size)
     second = _antialias(second, to_second)
-    slopes = [cv2.Sobel(ours, -1, *axis, ksize=1, scale=0.5) for axis in ((1, 0), (0, 1))]
+    slopes = _slopes(ours)
     xx, xy, yy = means(slopes[0] ** 2), means(slopes[0] * slopes[1]), means(slopes[1] ** 2)
     structure = np.array([[xx + 1e-3, xy], [xy, yy + 1e-3]]).transpose(2, 0, 1)
     our_energy, our_pull = means(ours**2) + 1e-3, np.column_stack([means(slope * ours) for slope in slopes])
@@ -61,12 +62,17 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
             break
         to_second = to_second @ step
 
+    grain = np.zeros(rows * columns, np.float32)
+    grain[inside] = np.arctan2(2 * xy, xx - yy) / 2 + np.pi / 2
+    across, down = (_spread(part(grain).reshape(rows, columns)) for part in (np.cos, np.sin))
+    our_grain, their_grain = (x * across + y * down for x, y in (slopes, _slopes(theirs)))
     explained = (pull * np.linalg.solve(structure, pull[..., None])[..., 0]).sum(axis=1)
     return Tiles(
         affine=to_second @ step @ np.linalg.inv(to_first),
         centres=transform(to_first, grid),
         area=abs(np.linalg.det(to_first)) * TILE**2,
         correlation=correlation,
+        grain_correlation=means(our_grain * their_grain) / np.sqrt(means(our_grain**2) * means(their_grain**2) + 1e-9),
         shift=np.sqrt(np.maximum(explained, 0) / (xx + yy + 1e-3)),
         texture=np.sqrt([our_energy, their_energy]),
         brightness=np.array([means(our_base), means(their_base)]),
@@ -109,6 +115,14 @@ def _detail(image: Array, to_image: Affine, size: tuple[int, int]) -> tuple[Arra
     fine = cv2.warpAffine(image, to_image[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     coarse = cv2.GaussianBlur(fine, (11, 11), COARSE_BLUR)
     return fine - coarse, coarse
+
+
+def _slopes(image: Array) -> tuple[Array, Array]:
+    return cv2.Sobel(image, -1, 1, 0, ksize=1, scale=0.5), cv2.Sobel(image, -1, 0, 1, ksize=1, scale=0.5)
+
+
+def _spread(by_tile: Array) -> Array:
+    return cv2.resize(by_tile, None, fx=TILE, fy=TILE, interpolation=cv2.INTER_NEAREST)
 
 
 def _affine_step(centres: Array, structure: Array, pull: Array, weights: Array) -> Affine:

@@ -17,7 +17,7 @@ INDEXED_KEYPOINTS = 128  # each takes about 46 bytes of memory in the index
 PREVIEW_QUALITY = 85
 
 KEYPOINT = np.dtype([("position", "<c8"), ("axis", "<c8"), ("flipped", "?"), ("descriptor", "i1", DIMENSIONS)])
-_HEADER = struct.Struct("<II8sII")  # width, height, format, and the lengths of the keypoints and the entries
+_HEADER = struct.Struct("<II8s4H")  # the size, the format, the lengths of keypoints and entries, the paper's shape
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,21 +26,29 @@ class Features:
     format: str
     keypoints: Array  # of KEYPOINT, best first, in the preview's pixels
     entries: bytes  # the FAISS codes of the first keypoints
+    paper: Array  # see `graphics.paper_map`
     preview: bytes  # the luma at the working size, as a JPEG, for checking a match pixel by pixel
 
     def luma(self) -> Array:
         return np.asarray(Image.open(io.BytesIO(self.preview), formats=["JPEG"]))
 
     def to_bytes(self) -> bytes:
-        header = _HEADER.pack(*self.size, self.format.encode(), len(self.keypoints), len(self.entries))
-        return header + self.keypoints.tobytes() + self.entries + self.preview
+        lengths = len(self.keypoints), len(self.entries), *self.paper.shape
+        header = _HEADER.pack(*self.size, self.format.encode(), *lengths)
+        return b"".join([header, self.keypoints.tobytes(), self.entries, self.paper.tobytes(), self.preview])
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Features":
-        width, height, file_format, count, length = _HEADER.unpack_from(data)
-        keypoints = np.frombuffer(data, KEYPOINT, count, _HEADER.size)
-        rest = data[_HEADER.size + keypoints.nbytes :]
-        return cls((width, height), file_format.rstrip(b"\0").decode(), keypoints, rest[:length], rest[length:])
+        read = io.BytesIO(data).read
+        width, height, file_format, count, length, rows, columns = _HEADER.unpack(read(_HEADER.size))
+        return cls(
+            size=(width, height),
+            format=file_format.rstrip(b"\0").decode(),
+            keypoints=np.frombuffer(read(count * KEYPOINT.itemsize), KEYPOINT),
+            entries=read(length),
+            paper=np.frombuffer(read(rows * columns), np.uint8).reshape(rows, columns),
+            preview=read(),
+        )
 
 
 def extract(data: bytes) -> Features:
@@ -53,4 +61,4 @@ def extract(data: bytes) -> Features:
     preview = io.BytesIO()
     Image.fromarray(luma).save(preview, "JPEG", quality=PREVIEW_QUALITY)
     entries = quantizer.encode(keypoints["descriptor"][:INDEXED_KEYPOINTS])
-    return Features(size, file_format, keypoints, entries, preview.getvalue())
+    return Features(size, file_format, keypoints, entries, found.paper, preview.getvalue())

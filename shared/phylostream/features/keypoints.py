@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from phylostream.features.descriptors import REACH, describe, orient
-from phylostream.features.graphics import graphic_map
+from phylostream.features.graphics import graphic_degree, paper_map
 from phylostream.features.scale_space import SMALLEST_OCTAVE, Blobs, build_pyramid, find_blobs
 from phylostream.geometry import Array, Size
 from phylostream.imaging.decoding import decode
@@ -19,6 +19,7 @@ KEYPOINTS = 256
 # A blob's worth is its contrast, adjusted by these.
 SCALE_POWER = 0.5  # large blobs survive shrinking and blurring
 GRAPHIC_DISCOUNT = 0.85  # lettering has the highest contrast, and says the least about the picture
+WHOLLY_GRAPHIC = 1.4  # the degree that takes the whole discount
 CROWDING_POWER = 0.7  # spreads keypoints, so that any crop keeps some
 CROWD_CELLS = 25
 
@@ -28,6 +29,7 @@ class Keypoints:
     positions: Array  # complex, x + iy
     axes: Array  # complex: the modulus is the scale and the argument the orientation
     descriptors: Array  # (keypoints, 128)
+    paper: Array  # the `paper_map` that they were chosen by
 
 
 def read_luma(data: bytes) -> tuple[Array, Size, str]:
@@ -39,14 +41,15 @@ def read_luma(data: bytes) -> tuple[Array, Size, str]:
 def find_keypoints(luma: Array) -> Keypoints:
     """Keypoints in the pixels of `luma`. A picture with no texture has none."""
     working = _rescale(luma, at_most=MAX_ENLARGEMENT)
-    nothing = Keypoints(np.empty(0, complex), np.empty(0, complex), np.empty((0, 128), np.float32))
+    paper = paper_map(working)
+    nothing = Keypoints(np.empty(0, complex), np.empty(0, complex), np.empty((0, 128), np.float32), paper)
     if min(working.shape) < SMALLEST_OCTAVE:
         return nothing
     pyramid = build_pyramid(working)
     blobs = find_blobs(pyramid)
     if not len(blobs.scale):
         return nothing
-    worth = _worth(blobs, working)
+    worth = _worth(blobs, working, paper)
     best = np.argsort(-worth, kind="stable")[:KEYPOINTS]
     blobs = blobs[best]
     axes, clarity = orient(pyramid, blobs)
@@ -55,15 +58,15 @@ def find_keypoints(luma: Array) -> Keypoints:
     order = np.argsort(-worth[best] * np.minimum(0.5 + 2 * clarity, 1), kind="stable")
     across, down = luma.shape[1] / working.shape[1], luma.shape[0] / working.shape[0]
     positions = (blobs.position.real + 0.5) * across - 0.5 + 1j * ((blobs.position.imag + 0.5) * down - 0.5)
-    return Keypoints(positions[order], axes[order] * across, descriptors[order])
+    return Keypoints(positions[order], axes[order] * across, descriptors[order], paper)
 
 
-def _worth(blobs: Blobs, luma: Array) -> Array:
+def _worth(blobs: Blobs, luma: Array, paper: Array) -> Array:
     rows, columns = luma.shape
     x, y = blobs.position.real.clip(0, columns - 1), blobs.position.imag.clip(0, rows - 1)
     margin = np.minimum(np.minimum(x, columns - 1 - x), np.minimum(y, rows - 1 - y))
     inside = np.minimum((margin + 1) / (REACH * blobs.scale), 1)
-    graphic = graphic_map(luma)[y.astype(int), x.astype(int)] / 255
+    graphic = np.minimum(graphic_degree(paper, np.column_stack([x / columns, y / rows])) / WHOLLY_GRAPHIC, 1)
     worth = blobs.contrast * blobs.scale**SCALE_POWER * inside * (1 - GRAPHIC_DISCOUNT * graphic**2)
 
     side = (luma.size / CROWD_CELLS) ** 0.5
