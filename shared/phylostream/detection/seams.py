@@ -3,41 +3,49 @@
 import cv2
 import numpy as np
 
-from phylostream.detection.agreement import CLEAR_TEXTURE
-from phylostream.detection.verification import View
+from phylostream.detection.verification import Overlap, View
 from phylostream.features.graphics import GRAPHIC_SHARE
-from phylostream.geometry import Array
+from phylostream.geometry import Array, corners, transform
 
-MIN_OTHER_SHARE = 0.04  # of the image, that another photograph must fill beyond the seam
-MIN_STEP = 3.0  # grey levels
-STEP_RATIO = 1.5  # of the step across a line to the steps beside it
-MIN_SEAM_SHARE = 0.45  # of the line's length; two photographs happen to match along some of it
+MIN_OTHER_SHARE = 0.02  # of the image, that another photograph must fill beyond the seam
+MIN_TEXTURE = 0.7  # grey levels
+NOISE = 2.0
+# A line's sharpness is the mean logarithm of how much more the rows change there than beside it. Photographs have
+# straight edges too, so far from where the other image ends a line must be sharper to count.
+NEAR_SHARPNESS, FAR_SHARPNESS = 0.5, 1.3
 
 
-def is_panel(view: View, agreeing: Array, tile_area: float) -> bool:
-    """Whether a straight seam parts the tiles that agree, given by their centres, from another photograph."""
-    tile = tile_area**0.5
-    start, end = np.percentile(agreeing, [2, 98], axis=0)
-    if (end - start + tile).prod() > (1 - MIN_OTHER_SHARE) * view.luma.size:
+def is_across_seam(first: View, second: View, overlap: Overlap) -> bool:
+    """Whether either image is a collage, of which the other shows only one panel."""
+    return _has_other_panel(first, second, overlap) or _has_other_panel(second, first, overlap.reversed())
+
+
+def _has_other_panel(view: View, other: View, overlap: Overlap) -> bool:
+    tile = overlap.tile_area**0.5
+    start, end = overlap.box()
+    if (end - start).prod() > (1 - 2 * MIN_OTHER_SHARE) * view.luma.size:
         return False
-    luma = view.luma.astype(np.float32)
-    textured = cv2.blur(np.abs(luma - cv2.blur(luma, (9, 9))), (15, 15)) > CLEAR_TEXTURE / 2
-    paper = cv2.resize(view.features.paper, luma.shape[::-1])
-    photographic = textured & (paper < 255 * GRAPHIC_SHARE)
+    outline = transform(np.linalg.inv(overlap.affine), corners(other.size))
+    near_start, near_end = outline.min(axis=0) - tile / 2, outline.max(axis=0) + tile / 2
+    luma, photographic = view.luma.astype(np.float32), _photographic(view)
     for axis, (image, photo) in enumerate([(luma, photographic), (luma.T, photographic.T)]):
-        along = slice(max(0, int(start[1 - axis] - tile / 2)), int(end[1 - axis] + tile / 2) + 1)
-        seams = _seams(image[along])
+        lines, sharpness = _sharpness(image[max(0, int(start[1 - axis])) : int(end[1 - axis]) + 1])
+        near = (lines > near_start[axis]) & (lines < near_end[axis])
+        seams = lines[sharpness > np.where(near, NEAR_SHARPNESS, FAR_SHARPNESS)]
         before = np.cumsum(photo.sum(axis=0)) / photo.size
-        if (before[seams[seams < start[axis] + tile]] > MIN_OTHER_SHARE).any():
-            return True
-        if (before[-1] - before[seams[seams > end[axis] - tile]] > MIN_OTHER_SHARE).any():
+        beyond = [before[seams[seams < start[axis] + tile]], before[-1] - before[seams[seams > end[axis] - tile]]]
+        if (np.concatenate(beyond) > MIN_OTHER_SHARE).any():
             return True
     return False
 
 
-def _seams(strip: Array) -> Array:
-    """The columns at which most rows change more sharply than they do on either side."""
-    steps = np.abs(strip[:, 2:] - strip[:, :-2])  # over two pixels, since resampling smears a seam
-    beside = (steps[:, :-4] + steps[:, 4:]) / 2
-    sharp = steps[:, 2:-2] > np.maximum(STEP_RATIO * beside, MIN_STEP)
-    return np.flatnonzero(sharp.mean(axis=0) > MIN_SEAM_SHARE) + 3
+def _photographic(view: View) -> Array:
+    detail = cv2.blur(cv2.absdiff(view.luma, cv2.blur(view.luma, (9, 9))).astype(np.float32), (15, 15))
+    return (detail > MIN_TEXTURE) & (cv2.resize(view.features.paper, view.size) < 255 * GRAPHIC_SHARE)
+
+
+def _sharpness(strip: Array) -> tuple[Array, Array]:
+    """Columns, and how sharp a vertical line there is."""
+    steps = np.abs(strip[:, 2:] - strip[:, :-2]) + NOISE  # over two pixels, since resampling smears a seam
+    sharpness = np.log(2 * steps[:, 2:-2] / (steps[:, :-4] + steps[:, 4:])).mean(axis=0)
+    return np.arange(len(sharpness)) + 3, sharpness

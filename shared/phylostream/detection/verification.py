@@ -10,13 +10,14 @@ from phylostream.detection.registration import Pairs, is_plausible
 from phylostream.detection.tiles import compare_tiles
 from phylostream.features.extraction import Features
 from phylostream.features.graphics import graphic_degree
-from phylostream.geometry import Affine, Array, resizing, transform
+from phylostream.geometry import Affine, Array, Size, resizing, transform
 
 MIN_PHOTO_AGREEMENT = 0.5  # retouching, logos and captions may take the rest
 PARALLAX_PENALTY = 0.5  # added to that for keypoints that are all displaced; a flat backdrop agrees between shots
 MAX_PARALLAX = 0.5
 # Without a photograph to go by, nearly all must agree, over most of one image.
 MIN_GRAPHIC_AGREEMENT, MIN_GRAPHIC_OVERLAP = 0.94, 0.6
+UNRELATED_CORRELATION = 0.4
 
 
 class View:
@@ -29,12 +30,16 @@ class View:
     def luma(self) -> Array:
         return self.features.luma()
 
+    @property
+    def size(self) -> Size:
+        return self.luma.shape[1], self.luma.shape[0]
+
     @functools.cached_property
     def to_full_size(self) -> Affine:
-        return resizing(self.luma.shape[::-1], self.features.size)
+        return resizing(self.size, self.features.size)
 
     def is_photo(self, points: Array) -> Array:
-        return graphic_degree(self.features.paper, points / self.luma.shape[::-1]) < 1
+        return graphic_degree(self.features.paper, points / self.size) < 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,19 +51,41 @@ class Overlap:
     agreeing: Array  # (tiles, 2), the centres of the tiles that agree, in the first view
     tile_area: float
 
+    def reversed(self) -> "Overlap":
+        area = self.tile_area * abs(np.linalg.det(self.affine))
+        return Overlap(np.linalg.inv(self.affine), self.agreement, transform(self.affine, self.agreeing), area)
+
+    def box(self) -> Array:
+        """The top left and bottom right of what agrees, less the odd tile that agrees by chance."""
+        ordered, strays = np.sort(self.agreeing, axis=0), len(self.agreeing) // 50
+        return ordered[[strays, -1 - strays]] + self.tile_area**0.5 * np.array([[-0.5], [0.5]])
+
+    def covers(self, positions: Array) -> Array:
+        """Which of these complex positions are on or beside a tile that agrees."""
+        return np.abs(positions[:, None] - self.agreeing @ [1, 1j]).min(axis=1) < 1.5 * self.tile_area**0.5
+
 
 def verify(first: View, second: View) -> tuple[Overlap, int] | None:
     """The overlap of two copies of one picture and their number of matching keypoints, or None if they are not."""
     pairs = Pairs(first.features.keypoints, second.features.keypoints)
     for affine, inliers in pairs.propose_maps():
-        if overlap := check_overlap(first, second, affine):
+        if overlap := _check_overlap(first, second, affine):
             parallax = min(pairs.displaced_share(overlap.affine), MAX_PARALLAX)
             if overlap.agreement >= MIN_PHOTO_AGREEMENT + PARALLAX_PENALTY * parallax:
                 return overlap, inliers
     return None
 
 
-def check_overlap(first: View, second: View, affine: Affine) -> Overlap | None:
+def contradicts(first: View, second: View, affine: Affine) -> bool:
+    """Whether, under this map, the second shows another photograph over most of the first."""
+    tiles = compare_tiles(first.luma, second.luma, affine)
+    if tiles is None:
+        return False
+    foreign = first.is_photo(tiles.centres) & (tiles.correlation < UNRELATED_CORRELATION)
+    return bool(agreeing_tiles(tiles).sum() < MIN_AGREEING and foreign.sum() * tiles.area > first.luma.size / 3)
+
+
+def _check_overlap(first: View, second: View, affine: Affine) -> Overlap | None:
     """The overlap under a map that is known to within a few pixels, if the pictures agree there."""
     tiles = compare_tiles(first.luma, second.luma, affine)
     if tiles is None or not is_plausible(tiles.affine) or (agrees := agreeing_tiles(tiles)).sum() < MIN_AGREEING:

@@ -18,7 +18,7 @@ KEYPOINTS = 256
 
 # A blob's worth is its contrast, adjusted by these.
 SCALE_POWER = 0.5  # large blobs survive shrinking and blurring
-GRAPHIC_DISCOUNT = 0.85  # lettering has the highest contrast, and says the least about the picture
+GRAPHIC_DISCOUNT = 0.93  # lettering has the highest contrast, and says the least about the picture
 WHOLLY_GRAPHIC = 1.4  # the degree that takes the whole discount
 CROWDING_POWER = 0.7  # spreads keypoints, so that any crop keeps some
 CROWD_CELLS = 25
