@@ -1,0 +1,1 @@
+"""Groups as files to hand on: a self-contained HTML report, and CSV."""
