@@ -103,14 +103,14 @@ class Fetcher:
 
     async def fetch(self, url: str, headers: Mapping[str, str] | None = None) -> Fetched:
         """GET a URL. Raises `RejectedError`, as an `UnavailableError` if trying later may help."""
-        target = _parse(url)
+        target = parse_url(url)
         try:
             async with asyncio.timeout(self._timeout):
                 for _ in range(MAX_REDIRECTS + 1):
                     answer = await self._get(target, headers or {})
                     if isinstance(answer, Fetched):
                         return answer
-                    target = _parse(answer, base=target)
+                    target = parse_url(answer, base=target)
         except (TimeoutError, httpx.TimeoutException):
             raise UnavailableError("fetch_timeout", f"{target.host} took too long to answer") from None
         except (httpx.TransportError, OSError) as error:
@@ -162,7 +162,8 @@ class Fetcher:
         return bytes(body)
 
 
-def _parse(text: str, base: httpx.URL | None = None) -> httpx.URL:
+def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
+    """An http(s) URL, or one relative to the `base` that redirects to it."""
     with contextlib.suppress(httpx.InvalidURL, ValueError):
         url = base.join(text) if base else httpx.URL(text.strip())
         if url.scheme in PORTS and url.host and 0 <= (url.port or 0) < 2**16:
