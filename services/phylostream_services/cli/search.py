@@ -1,0 +1,68 @@
+"""`phylostream search`."""
+
+import sys
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from phylostream_services.settings import HttpSettings
+
+
+def search(
+    image: Annotated[str, typer.Argument(help="An image file, or its http(s) address.", metavar="PATH|URL")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")] = False,
+    *,
+    settings: HttpSettings,
+) -> None:
+    """Ask a running service whether it has seen a picture, and where this copy would sit. Stores nothing."""
+    import asyncio
+
+    from phylostream.client import HttpClient
+    from phylostream.imaging.files import read_file
+
+    is_url = image.lower().startswith(("http://", "https://"))
+    body: dict[str, Any] = {"json": {"image_url": image}} if is_url else {"content": read_file(Path(image))}
+
+    async def ask() -> Any:
+        async with HttpClient(settings.url, settings.token) as client:
+            return await client.request("POST", "/v1/search" if as_json else "/v1/monitor/check", **body)
+
+    response = asyncio.run(ask())
+    if as_json:
+        sys.stdout.buffer.write(response.content + b"\n")
+    else:
+        for line in _account(response.json(), str(response.url).removesuffix("v1/monitor/check")):
+            print("".join(letter if letter.isprintable() else " " for letter in line))  # captions cannot give orders
+
+
+def _account(answer: dict[str, Any], page: str) -> Iterator[str]:
+    if not answer["group_id"]:
+        searched = answer["searched"]
+        first, last = searched["first_seen_at"], searched["last_seen_at"]
+        yield f"No match among {searched['images']:,} images" + (
+            f", seen from {first[:10]} to {last[:10]}." if first else "."
+        )
+        return
+    group, placement, relative = answer["group"], answer["placement"], answer["relative"]
+    yield f"Seen before. Versions held: {group['versions']:,}."
+    if group["earliest"]:
+        yield f"Earliest sighting: {_sighting(group['earliest'])}"
+    if answer["known"]:
+        yield f"This very file is held: {_sighting(relative['earliest'])}"
+    elif placement and placement["parent"]:
+        yield f"Likeliest parent ({min(placement['confidence'], 0.99):.0%}): {_sighting(relative['earliest'])}"
+        yield f"Edits: {(placement['edits'] or {}).get('summary', 'unknown')}"
+    elif placement:
+        yield "This copy looks less edited than any that is held."
+    yield f"Tree: {page}#/groups/{group['id']}?image={relative['id']}"
+
+
+def _sighting(sighting: dict[str, Any] | None) -> str:
+    if not sighting:
+        return "no sighting of it is kept"
+    time = datetime.fromtimestamp(0, UTC) + timedelta(seconds=sighting["at"])
+    caption = f', "{sighting["text"][:200]}"' if sighting["text"] else ""
+    return f"{sighting['source'] or 'an unnamed source'}, {time:%Y-%m-%d %H:%M} UTC{caption}"

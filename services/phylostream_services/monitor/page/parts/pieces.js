@@ -1,0 +1,44 @@
+// Small things that several views show.
+
+import { groupUrl, thumbnailUrl } from "../api.js";
+import { html, outward } from "../dom.js";
+import { moment, percent, sourceOf, SURE } from "../format.js";
+
+export function thumbnail(id, size = "small", alt = "") {
+  return html("img.thumbnail", { loading: "lazy", src: thumbnailUrl(id, size), alt, draggable: "false" });
+}
+
+export function confidence(probability) {
+  const doubtful = probability < SURE;
+  const label = `${percent(probability)} ${doubtful ? "· uncertain" : "confident"}`;
+  return html(`span.badge.${doubtful ? "doubtful" : "sure"}`, {}, label);
+}
+
+/** When a sighting was published or, if its source did not say, when it reached us. */
+export const when = (sighting) => `${sighting.stated ? "" : "received "}${moment(sighting.at)}`;
+
+export function byline(sighting) {
+  return html("p.byline", {}, outward(sighting.page_url, sourceOf(sighting)), html("span.muted", {}, when(sighting)));
+}
+
+export function sightingRow(sighting, groupId) {
+  const link = { href: groupUrl(groupId, sighting.image_id), "aria-label": "Show this version in the tree" };
+  const words = html("div", {}, byline(sighting), sighting.text && html("p.caption", { dir: "auto" }, sighting.text));
+  return html("li.sighting", {}, html("a", link, thumbnail(sighting.image_id)), words);
+}
+
+export function facts(entries) {
+  const rows = entries.filter(([, value]) => value);
+  return html("dl.facts", {}, rows.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+}
+
+/** A button that opens the file chooser. */
+export function fileButton(label, onFile) {
+  function chosen({ target }) {
+    const [file] = target.files;
+    target.value = "";
+    if (file) onFile(file);
+  }
+  const input = html("input", { type: "file", hidden: true, onchange: chosen });
+  return [html("button.primary", { type: "button", onclick: () => input.click() }, label), input];
+}

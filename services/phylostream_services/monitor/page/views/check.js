@@ -1,0 +1,88 @@
+// Check an image: find its group and its place in the tree, without storing it.
+
+import { groupUrl, request } from "../api.js";
+import { html, put } from "../dom.js";
+import { count, day, sentence } from "../format.js";
+import { heading, loading, notice } from "../parts/feedback.js";
+import { byline, confidence, fileButton, thumbnail } from "../parts/pieces.js";
+
+export async function check(page) {
+  const { signal } = page;
+  const result = html("div", { "aria-live": "polite" });
+  let latest;
+
+  async function search(options) {
+    const ticket = (latest = {});
+    put(result, loading("Searching…"));
+    const view = await request("monitor/check", { method: "POST", signal, ...options }).then(
+      (answer) => (answer.group ? found(answer) : missing(answer.searched)),
+      (error) => notice("That could not be checked", sentence(error.message)),
+    );
+    if (ticket === latest) put(result, view);
+  }
+  const byFile = (file) => search({ body: file });
+  const byUrl = (url) => search({ json: { image_url: url } });
+
+  function receive(event, transfer) {
+    const [file] = transfer.files;
+    const text = transfer.getData("text/plain").trim();
+    if (!file && !/^https?:\/\//i.test(text)) return;
+    event.preventDefault();
+    address.value = file ? "" : text;
+    if (file) byFile(file);
+    else byUrl(text);
+  }
+
+  const address = html("input", { type: "url", required: true, placeholder: "https://…", "aria-label": "Image URL" });
+  const form = html("form.controls", {}, fileButton("Choose a file", byFile), html("span.muted", {}, "or"), address, html("button", {}, "Check URL"));
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    byUrl(address.value);
+  };
+  const zone = html("section.dropzone", {}, html("h2", {}, "Drop or paste an image"), form);
+  const dragging = (active) => (event) => {
+    event.preventDefault();
+    zone.classList.toggle("active", active);
+  };
+  addEventListener("dragover", dragging(true), { signal });
+  addEventListener("dragleave", dragging(false), { signal });
+  addEventListener("drop", dragging(false), { signal });
+  addEventListener("drop", (event) => receive(event, event.dataTransfer), { signal });
+  addEventListener("paste", (event) => receive(event, event.clipboardData), { signal });
+
+  const lead = "See whether a picture has been seen before, and where your copy would sit in its tree. It is not stored.";
+  page.show("Check an image", heading("Check an image", lead), zone, result);
+}
+
+function missing({ images, first_seen_at: first, last_seen_at: last }) {
+  const dates = first ? `, seen from ${day(first)} to ${day(last)}` : "";
+  const text = `Searched ${count(images, "image")}${dates}. That does not show that the picture is new: only that no source followed here has carried it.`;
+  return notice("No match", text);
+}
+
+function found({ group, placement, relative, known, preview }) {
+  const link = groupUrl(group.id, relative.id);
+  const step = (label, picture, ...more) => html("figure", {}, picture, html("figcaption", {}, html("h3", {}, label), more));
+  const yours = step("Your image", preview ? html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" }) : html("p.thumbnail.absent", {}, "The file at that address"));
+  const role = known ? "The same file" : placement?.parent ? "Its likeliest parent" : "The least-edited copy held";
+  const theirs = step(role, html("a", { href: link, "aria-label": role }, thumbnail(relative.id, "medium")), relative.earliest && byline(relative.earliest));
+  const unparented = placement ? "Yours looks less edited than any copy held" : "The same picture";
+  const change = placement?.parent ? sentence(placement.edits?.summary ?? "derived") : unparented;
+  const arrow = known
+    ? html("div.arrow", {}, html("b", {}, "Identical, byte for byte"))
+    : html("div.arrow", {}, html("b", {}, change), placement?.confidence != null && confidence(placement.confidence));
+  const about = html(
+    "div",
+    {},
+    html("h2", {}, "This picture has been seen before"),
+    html("p.muted", {}, `${count(group.versions, "version")} held.${group.earliest ? " Its earliest sighting:" : ""}`),
+    group.earliest?.text && html("p.caption", { dir: "auto" }, group.earliest.text),
+    group.earliest && byline(group.earliest),
+  );
+  return html(
+    "section.match.panel",
+    {},
+    html("header.heading", {}, about, html("a.button.primary", { href: link }, "Open its tree")),
+    html("div.steps", {}, known || placement?.parent ? [theirs, arrow, yours] : [yours, arrow, theirs]),
+  );
+}

@@ -1,0 +1,85 @@
+"""Which pictures are spreading: groups ranked by their recent sightings."""
+
+import time
+from collections import Counter
+from typing import Any
+
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, distinct, func, select
+
+from phylostream.store.tables import groups, placements, sightings
+from phylostream_services.monitor.stories import earliest, watched_groups
+
+BARS = 24  # in a sparkline
+# Sightings of each version from which a picture that only one source carries is taken for its logo or placeholder.
+REUSE = 3
+# Sightings that count for each source or version. It lets an outlet run a photo twice, but not lift it alone.
+REPEATS = 2
+SOURCES_SAMPLE = 2000  # the latest sightings, from which sources are suggested as filters
+
+_REUSED = (groups.c.source_count == 1) & (groups.c.sighting_count >= REUSE * groups.c.size)
+_BREADTH = case((groups.c.source_count > groups.c.size, groups.c.source_count), else_=groups.c.size)
+
+
+def spreading(connection: Connection, hours: int, source: str | None, limit: int) -> dict[str, Any]:
+    since = time.time() - hours * 3600
+    rows = _leaders(connection, since, source, limit)
+    ids = [row.id for row in rows]
+    activity, watched = _activity(connection, ids, since, hours * 3600 // BARS), watched_groups(connection)
+    named_sources = _recent(func.count(distinct(sightings.c.source)), groups.c.source_count, since)
+    sources = dict(connection.execute(select(groups.c.id, named_sources).where(groups.c.id.in_(ids))).tuples().all())
+    latest = select(sightings.c.source).order_by(sightings.c.seen_at.desc()).limit(SOURCES_SAMPLE)
+    return {
+        "groups": [
+            {
+                "id": row.id,
+                "root": row.root_id,
+                "versions": row.size,
+                "sources": sources[row.id],
+                "sightings": row.recent,
+                "earliest": earliest(connection, sightings.c.group_id, row.id),
+                "latest": row.last_seen_at,
+                "activity": activity[row.id],
+                "watched": row.id in watched,
+                "reused": bool(row.reused),
+            }
+            for row in rows
+        ],
+        "sources": [name for name, _ in Counter(filter(None, connection.scalars(latest).all())).most_common(100)],
+        "empty": not rows and connection.scalar(select(placements.c.image_id).limit(1)) is None,
+    }
+
+
+def _recent(aggregate: ColumnElement[int], total: ColumnElement[int], since: float) -> ColumnElement[int]:
+    """A count over a group's sightings in the period. Most groups lie wholly within it, and have the total ready."""
+    counted = select(aggregate).where(sightings.c.group_id == groups.c.id, sightings.c.seen_at >= since)
+    return case((groups.c.first_seen_at >= since, total), else_=counted.scalar_subquery())
+
+
+def _leaders(connection: Connection, since: float, source: str | None, limit: int) -> list[Any]:
+    """The best groups. Most pictures are seen just once, and of those only the latest need be looked at."""
+    recent = _recent(func.count(), groups.c.sighting_count, since)
+    capped = (groups.c.source_count > 0) & (recent > REPEATS * _BREADTH)
+    score = case((_REUSED, 0), (capped, REPEATS * _BREADTH), else_=recent).label("score")
+    columns = groups.c["id", "root_id", "size", "source_count", "last_seen_at"]
+    active = select(*columns, score, recent.label("recent"), _REUSED.label("reused"))
+    active = active.where(groups.c.size > 0, groups.c.last_seen_at >= since).limit(limit)
+    if source:
+        carried = select(sightings.c.group_id).where(sightings.c.source == source, sightings.c.seen_at >= since)
+        active = active.where(groups.c.id.in_(carried))
+    latest = groups.c.last_seen_at.desc()
+    several = active.where(groups.c.sighting_count > 1).order_by(score.desc(), groups.c.source_count.desc(), latest)
+    once = active.where(groups.c.sighting_count == 1).order_by(latest)
+    rows = [*connection.execute(several), *connection.execute(once)]
+    return sorted(rows, key=lambda row: (row.score, row.source_count, row.last_seen_at), reverse=True)[:limit]
+
+
+def _activity(connection: Connection, ids: list[str], since: float, seconds: int) -> dict[str, list[int]]:
+    """Each group's sightings in successive spans of `seconds`."""
+    bar = (cast(sightings.c.seen_at - since, BigInteger) // seconds).label("bar")
+    counts = select(sightings.c.group_id, bar, func.count()).group_by(sightings.c.group_id, bar)
+    activity = {group_id: [0] * BARS for group_id in ids}
+    for group_id, index, count in connection.execute(
+        counts.where(sightings.c.group_id.in_(ids), sightings.c.seen_at >= since)
+    ):
+        activity[group_id][min(index, BARS - 1)] += count
+    return activity

@@ -1,0 +1,90 @@
+"""The routes behind the page's views. Their answers are shaped for the page, and may change with it."""
+
+import base64
+from typing import Annotated, Any
+
+import orjson
+from fastapi import APIRouter, Query, Response
+
+from phylostream.imaging.thumbnails import thumbnail
+from phylostream.messages import storable
+from phylostream.stages.intake import is_json
+from phylostream.stages.search import SearchResult
+from phylostream.store.database import NotFoundError
+from phylostream.store.store import Store
+from phylostream_services.api import images
+from phylostream_services.api.access import READ
+from phylostream_services.api.bodies import Body
+from phylostream_services.api.context import Context
+from phylostream_services.api.models import PathId
+from phylostream_services.monitor import ranking, stories
+
+ALTERNATIVES = 3
+PREVIEW_PIXELS = 640
+
+router = APIRouter(prefix="/v1/monitor", dependencies=[READ], include_in_schema=False)
+
+
+def _json(document: Any) -> Response:
+    """FastAPI's own encoder would take longer over a large group than the queries do."""
+    return Response(orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY), media_type="application/json")
+
+
+@router.get("/spreading")
+def spreading(
+    context: Context,
+    hours: Annotated[int, Query(ge=1, le=24 * 366)] = 24,
+    source: str | None = None,
+    limit: Annotated[int, Query(ge=1, le=200)] = 40,
+) -> Response:
+    with context.store.database.read() as connection:
+        return _json(ranking.spreading(connection, hours, source and storable(source), limit))
+
+
+@router.get("/groups/{group_id}")
+def group(context: Context, group_id: PathId) -> Response:
+    with context.store.database.read() as connection:
+        return _json(stories.story(connection, group_id))
+
+
+@router.get("/images/{image_id}")
+def version(context: Context, image_id: PathId) -> Response:
+    with context.store.database.read() as connection:
+        return _json(stories.version(connection, image_id))
+
+
+@router.get("/edges/{image_id}")
+def edge(context: Context, image_id: PathId, parent: str | None = None) -> Response:
+    """An image in register with its parent, or with another of its group, and its likeliest parents."""
+    with context.store.database.read() as connection:
+        child = stories.version(connection, image_id)
+    if not (parent := parent or child["parent"]):
+        return _json({"child": child, "parent": None})
+    with context.lineages.open(child["group_id"]) as lineage:
+        if not {parent, image_id} <= lineage.placements.keys():
+            raise NotFoundError("these two images are not in one tree")
+        alignment = lineage.alignment(parent, image_id).tolist()
+        chances = dict(lineage.alternatives(image_id, ALTERNATIVES))
+    if child["parent"]:
+        chances = {child["parent"]: child["confidence"]} | chances
+    with context.store.database.read() as connection:
+        candidates = [stories.version(connection, other) | {"probability": chances[other]} for other in chances]
+        compared = stories.version(connection, parent)
+    return _json({"child": child, "parent": compared, "alignment": alignment, "candidates": candidates})
+
+
+@router.post("/check")
+async def check(context: Context, body: Body) -> Response:
+    """A search, with what the page says of its answer, and a preview, since a browser may not show the file."""
+    result = await images.search(body, context)
+    return _json(result.model_dump(mode="json") | await context.compute(_describe, context.store, result, body))
+
+
+def _describe(store: Store, result: SearchResult, body: bytes) -> dict[str, Any]:
+    if not result.group_id:
+        return {}
+    preview = None if is_json(body) else base64.b64encode(thumbnail(body, PREVIEW_PIXELS)).decode()
+    with store.database.read() as connection:
+        found = stories.overview(connection, result.group_id)
+        nearest = result.image_id if result.known else result.placement and result.placement.parent
+        return {"group": found, "relative": stories.version(connection, nearest or found["root"]), "preview": preview}
