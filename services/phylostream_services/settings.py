@@ -1,5 +1,6 @@
 """Every setting, each declared once. `cli.flags` makes it a flag and a PHYLOSTREAM_* environment variable."""
 
+# ruff: noqa: RUF009  (`setting` is `dataclasses.field`)
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -7,8 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phylostream.client import Broker, Client
+    from phylostream.store.store import Store
 
 DEFAULT_PORT = 8000
+
+
+class Role(StrEnum):
+    FEATURE = "feature"
+    DETECTOR = "detector"
+    PHYLOGENY = "phylogeny"
 
 
 class Mechanism(StrEnum):
@@ -88,6 +96,11 @@ class StoreSettings:
         None, "An s3://bucket/prefix for the files. The usual AWS_* variables say how to reach it.", metavar="URL"
     )
 
+    def store(self) -> "Store":
+        from phylostream.store.store import Store
+
+        return Store.at(self.data, database=self.database, objects=self.objects)
+
 
 @dataclass(frozen=True, kw_only=True)
 class ClusterSettings(KafkaSettings):
@@ -100,7 +113,15 @@ class ClusterSettings(KafkaSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(ClusterSettings, StoreSettings):
+class DetectorSettings:
+    """Detector"""
+
+    threshold: float | None = setting(None, "The posterior at which the detector stops probing.", min=0.5, max=1)
+    densities: Path | None = setting(None, "A file from `calibrate`, in place of the shipped one.", exists=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(DetectorSettings, ClusterSettings, StoreSettings):
     """Service"""
 
     host: str = setting("127.0.0.1", "The address to listen on. Any but loopback needs access tokens.")
@@ -112,8 +133,6 @@ class Settings(ClusterSettings, StoreSettings):
     correct_token: str | None = setting(None, "Tokens that may take down, remove, detach and re-send.", secret=True)
     fetch_hosts: str | None = setting(None, "Private hosts that an image_url may name, with commas between.")
     fetch_buckets: str | None = setting(None, "Buckets that an s3:// image_url may name, with commas between.")
-    threshold: float | None = setting(None, "The posterior at which the detector stops probing.", min=0.5, max=1)
-    densities: Path | None = setting(None, "A file from `calibrate`, in place of the shipped one.", exists=True)
     retention_days: float | None = setting(None, "Forget what was last seen longer ago. Unset, nothing expires.", min=0)
     inbox_images: int = setting(1000, "Waiting uploads beyond which HTTP answers 429.", min=1)
     inbox_megabytes: int = setting(512, "Their total size beyond which HTTP answers 429.", min=1)

@@ -2,10 +2,12 @@
 
 import os
 import sys
+from collections.abc import Callable
 
 import typer
 
 from phylostream.errors import PhylostreamError
+from phylostream_services.cli import analyze, calibrate, corrections, demo, publish, search, services, setup, subscribe, watch
 from phylostream_services.cli.flags import with_flags
 
 app = typer.Typer(
@@ -16,13 +18,32 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich would double the time that `--help` takes
 )
 
-for command in []:
+COMMANDS: list[Callable[..., None]] = [
+    analyze.analyze,
+    demo.demo,
+    services.serve,
+    services.worker,
+    services.monitor,
+    publish.publish,
+    subscribe.subscribe,
+    search.search,
+    corrections.takedown,
+    corrections.remove_sighting,
+    corrections.detach,
+    corrections.dead_letters,
+    calibrate.calibrate,
+    setup.topics,
+    setup.migrate,
+    setup.backup,
+]
+for command in COMMANDS:
     app.command()(with_flags(command))
+app.add_typer(watch.watch, name="watch")
 
 
 def main() -> None:
     # The work is parallel by image. Threads inside the numerical libraries would only compete with that.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
     try:
         app()

@@ -18,7 +18,6 @@ LOG_PAGE = 2000  # rows
 
 _FEATURES = select(features.c.data).where(features.c.image_id == bindparam("image"))
 _MEMBER = select(images).where(images.c.id == bindparam("image"), images.c.group_id.is_not(None))
-_MEMBERS = select(images).where(images.c.group_id == bindparam("group")).order_by("position").limit(bindparam("limit"))
 _SIZE = select(groups.c.member_count).where(groups.c.id == bindparam("group"))
 _APART = select(separations).where(
     separations.c.group_id == bindparam("group"), separations.c.other_id == bindparam("other")
@@ -40,9 +39,6 @@ class StoredCatalog:
 
     def member(self, image_id: str) -> Member | None:
         return next((member_from(image_id, row) for row in self._rows(_MEMBER, image=image_id)), None)
-
-    def members(self, group_id: str, limit: int) -> list[Member]:
-        return [member_from(row.id, row) for row in self._rows(_MEMBERS, group=group_id, limit=limit)]
 
     def size(self, group_id: str) -> int:
         return sum(row.member_count for row in self._rows(_SIZE, group=group_id))

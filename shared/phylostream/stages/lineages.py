@@ -45,11 +45,18 @@ class Lineages:
 
     @contextlib.contextmanager
     def open(self, group_id: str) -> Iterator[Lineage]:
-        """A published group's lineage, to be read and not changed. Threads take turns."""
+        """A published group's lineage as it is now, to be read and not changed."""
+        with (
+            self._store.database.read() as connection,
+            self.borrow(connection, reading.published_group(connection, group_id)) as lineage,
+        ):
+            yield lineage
+
+    @contextlib.contextmanager
+    def borrow(self, connection: Connection, group: AnyRow) -> Iterator[Lineage]:
+        """The lineage that goes with a reader's snapshot. Threads take turns."""
         with self._lock:
-            with self._store.database.read() as connection:
-                group = reading.published_group(connection, group_id)
-                lineage = self.take(connection, group)
+            lineage = self.take(connection, group)
             yield lineage
             self.keep(group.id, group.tree_revision, lineage)
 

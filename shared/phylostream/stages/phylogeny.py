@@ -14,9 +14,7 @@ from phylostream.store import reading, rejections
 from phylostream.store.database import ConflictError, NotFoundError
 from phylostream.store.rows import AnyRow, member_from
 from phylostream.store.store import Store
-from phylostream.store.tables import Kind, groups, images, news
-
-DEPARTURES = (Kind.REMOVED, Kind.DETACHED)
+from phylostream.store.tables import DEPARTURES, Kind, groups, images, news
 
 # Departures come first, because a tree that still held a removed image might ask for its pixels.
 _NEWS = (

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, func, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, func, select
 
 from phylostream.messages import MAX_CHANGES, Change, EventType, Update
 from phylostream.phylogeny.lineage import MODEL, Growth
 from phylostream.stages.lineages import delete_members
 from phylostream.store import outbox
 from phylostream.store.rows import AnyRow, sighting_from
-from phylostream.store.tables import Kind, groups, images, placements, sightings, watches
+from phylostream.store.tables import DEPARTURES, Kind, groups, images, placements, sightings, watches
 
 EVENT_TYPES: dict[str, EventType] = {
     Kind.SIGHTED: "phylostream.image.sighted.v1",
@@ -61,7 +61,7 @@ def publish(connection: Connection, group: AnyRow, item: AnyRow, outcome: Outcom
         for image_id, placed in outcome.growth.changes.items()
     ]
     # An image that left before it was ever placed is news to nobody.
-    is_news = outcome.tree or item.kind not in (Kind.REMOVED, Kind.DETACHED)
+    is_news = outcome.tree or item.kind not in DEPARTURES
     starts = range(0, max(len(changes), len(outcome.left), 1) if is_news else 0, MAX_CHANGES)
     for start in starts:
         state["revision"] += 1
@@ -135,5 +135,5 @@ def _recount(connection: Connection, group_id: str) -> dict[str, Any]:
     return connection.execute(totals.where(in_tree, sightings.c.group_id == group_id)).one()._asdict()
 
 
-def _members(group_id: str) -> Any:
+def _members(group_id: str) -> Select[str]:
     return select(images.c.id).where(images.c.group_id == group_id)

@@ -42,14 +42,14 @@ def take_down(connection: Connection, image_id: str) -> None:
     connection.execute(images.insert().values(id=image_id, state=State.REMOVED, changed_at=time.time()))
 
 
-def remove_sighting(connection: Connection, sighting_id: str) -> None:
-    """Forget a sighting for good, whether or not it has arrived yet. An image goes with its last one, unbanned."""
+def remove_sighting(connection: Connection, sighting_id: str) -> bool:
+    """Forget a sighting for good, and return whether it had arrived. An image goes with its last one, unbanned."""
     upsert(connection, withdrawals, [{"digest": digest(sighting_id)}])
     for table in (inbox, dead_letters):
         connection.execute(table.delete().where(table.c.sighting_id == sighting_id))
     sighting = connection.execute(select(sightings).where(sightings.c.sighting_id == sighting_id)).first()
     if sighting is None:
-        return
+        return False
     image_id = sighting.image_id
     outbox.scrub_events(connection, events.c.sighting_id == sighting_id)
     connection.execute(sightings.delete().where(sightings.c.number == sighting.number))
@@ -59,6 +59,7 @@ def remove_sighting(connection: Connection, sighting_id: str) -> None:
     elif sighting.group_id:
         group_id = connection.execute(select(images.c.group_id).where(images.c.id == image_id)).scalar_one()
         membership.announce(connection, group_id, Kind.WITHDRAWN, image_id=image_id, sighting_id=sighting_id)
+    return True
 
 
 def detach(connection: Connection, group_id: str, image_ids: Sequence[str]) -> str:

@@ -1,4 +1,4 @@
-"""Uploads, and URLs still to be fetched. Each is a row from before it is acknowledged until the feature stage is done."""
+"""Uploads, and URLs to be fetched. Each is a row from before it is acknowledged until its features are stored."""
 
 import contextlib
 import time
@@ -16,7 +16,8 @@ from phylostream.messages import Position, Receipt, Sighting
 from phylostream.store.rows import AnyRow, digest
 from phylostream.store.tables import State, images, inbox, sightings, withdrawals
 
-_COLUMNS = [column for column in inbox.c if column is not inbox.c.data]
+PAGE = 200  # rows read at once
+
 _INSERT = inbox.insert()
 _DELETE = inbox.delete().where(inbox.c.number == bindparam("row"))
 _ROW = select(inbox).where(inbox.c.number == bindparam("row"))
@@ -25,7 +26,7 @@ _UPLOADS = (
     select(inbox.c.number, inbox.c.lane)
     .where(inbox.c.number > bindparam("after"), inbox.c.image_id.is_not(None))
     .order_by(inbox.c.number)
-    .limit(200)
+    .limit(PAGE)
 )
 _KNOWN = select(
     select(images.c.state).where(images.c.id == bindparam("image")).scalar_subquery().label("state"),
@@ -60,7 +61,7 @@ def add(
         "sighting_id": sighting_id,
         "image_id": image_id,
         "length": len(data or b""),
-        "lane": _host(sighting.image_url or "") if data is None else lane,
+        "lane": _host(sighting.image_url or "") if data is None else digest(lane)[:16],
         "due_at": time.time(),
         "sighting": sighting.model_copy(update=stamps).model_dump(mode="json"),
         "record": record and record.model_dump(),
@@ -87,10 +88,18 @@ def uploads_after(connection: Connection, number: int) -> Sequence[AnyRow]:
     return connection.execute(_UPLOADS, {"after": number}).all()
 
 
-def due_urls(connection: Connection, *, busy: Sequence[int], full_hosts: Sequence[str], limit: int) -> Sequence[AnyRow]:
-    due = select(*_COLUMNS).where(inbox.c.image_id.is_(None), inbox.c.due_at <= time.time())
+def next_url(connection: Connection, busy: Sequence[int], full_hosts: Sequence[str]) -> AnyRow | None:
+    due = select(inbox).where(inbox.c.image_id.is_(None), inbox.c.due_at <= time.time())
     free = due.where(inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
-    return connection.execute(free.order_by(inbox.c.number).limit(limit)).all()
+    return connection.execute(free.order_by(inbox.c.number).limit(1)).first()
+
+
+def fill(connection: Connection, row: AnyRow, data: bytes) -> None:
+    """Replace a URL by the file that it gave, unless either has been removed meanwhile."""
+    with contextlib.suppress(RejectedError):
+        if remove(connection, row.number):
+            record = row.record and Position.model_validate(row.record)
+            add(connection, Sighting.model_validate(row.sighting), data, row.sighting_id, record)
 
 
 def postpone(connection: Connection, number: int, seconds: float) -> None:

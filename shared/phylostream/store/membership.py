@@ -10,7 +10,7 @@ from phylostream.features.extraction import Features
 from phylostream.geometry import Affine
 from phylostream.store.database import upsert
 from phylostream.store.rows import AnyRow, digest, pack_affine, unpack_affine
-from phylostream.store.tables import Kind, features, groups, images, index_log, news, separations
+from phylostream.store.tables import DEPARTURES, Kind, features, groups, images, index_log, news, separations
 
 INDEXED_PER_GROUP = 3  # kept searchable when others leave; more would only crowd the index
 
@@ -76,10 +76,11 @@ def absorb(connection: Connection, group_id: str, absorbed_id: str, to_frame: Af
     connection.execute(groups.update().where(groups.c.id == absorbed_id).values(member_count=0, merged_into=group_id))
     announce(connection, group_id, Kind.ABSORBED, position=position, detail=absorbed_id)
     # Numbered afresh, this comes after the merge, and a worker that is busy with it finds that it is gone.
-    for item in connection.execute(select(news).where(news.c.group_id == absorbed_id).order_by("number")).all():
-        announce(
-            connection, group_id, item.kind, image_id=item.image_id, sighting_id=item.sighting_id, detail=item.detail
-        )
+    # Departures are left out: the absorbed group's last event lists them.
+    unfinished = select(news).where(news.c.group_id == absorbed_id, news.c.kind.not_in(DEPARTURES))
+    for item in connection.execute(unfinished.order_by("number")).all():
+        subject = {"image_id": item.image_id, "sighting_id": item.sighting_id, "detail": item.detail}
+        announce(connection, group_id, item.kind, **subject)
     connection.execute(news.delete().where(news.c.group_id == absorbed_id))
     keep_apart(connection, group_id, kept_from(connection, absorbed_id))
 

@@ -8,7 +8,7 @@ from phylostream.store.tables import State, dead_letters, events, images, watche
 BATCH = 100  # images, or ten times as many events, in one transaction; other writers wait meanwhile
 
 
-def expire(connection: Connection, cutoff: float, *, relayed: bool) -> bool:
+def expire(connection: Connection, cutoff: float, relayed: bool) -> bool:
     """Forget some of what was last seen before `cutoff`, and return whether there was any.
 
     Watched images stay. With `relayed`, so do events and dead letters that have yet to reach Kafka.

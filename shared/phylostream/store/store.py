@@ -7,6 +7,8 @@ from phylostream.errors import PhylostreamError
 from phylostream.store.database import Database
 from phylostream.store.objects import Objects
 
+DATABASE_FILE, OBJECTS_FOLDER = "phylostream.db", "objects"
+
 
 @dataclass(frozen=True)
 class Store:
@@ -22,4 +24,4 @@ class Store:
                 folder.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise PhylostreamError(f"cannot use {folder} as the data folder: {error.strerror}") from None
-        return cls(Database(database or folder / "phylostream.db"), Objects(objects or folder / "objects"))
+        return cls(Database(database or folder / DATABASE_FILE), Objects(objects or folder / OBJECTS_FOLDER))

@@ -33,6 +33,10 @@ class Kind(StrEnum):
     DETACHED = "detached"
 
 
+DEPARTURES = (Kind.REMOVED, Kind.DETACHED)
+CORRECTIONS = (*DEPARTURES, Kind.FOUNDED, Kind.WITHDRAWN)
+
+
 def _number() -> Column[int]:
     """A key that counts up and is never reused. Writers take turns, so it counts in commit order."""
     return Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True)

@@ -1,0 +1,91 @@
+"""`phylostream publish`."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from phylostream.errors import PhylostreamError, RejectedError
+from phylostream_services.settings import ClientSettings
+
+if TYPE_CHECKING:
+    from phylostream.messages import Sighting
+
+    Item = tuple[Path | None, Sighting]  # with no path, the sighting's image_url is to be fetched
+
+
+def publish(
+    settings: ClientSettings,
+    targets: Annotated[list[str] | None, typer.Argument(help="Files, folders and URLs.", metavar="PATH|URL...")] = None,
+    manifest: Annotated[Path | None, typer.Option(help="A CSV file with a sighting to a row.")] = None,
+    sighting_id: Annotated[str | None, typer.Option(help="By default, made from the image and the rest.")] = None,
+    source: Annotated[str | None, typer.Option(help="The outlet or account; by default, the file's path.")] = None,
+    page_url: Annotated[str | None, typer.Option(help="The page that shows the image.")] = None,
+    image_url: Annotated[str | None, typer.Option(help="Where a file was downloaded from.")] = None,
+    text: Annotated[str | None, typer.Option(help="The caption.")] = None,
+    published_at: Annotated[str | None, typer.Option(help="ISO 8601, RFC 2822 or epoch time.")] = None,
+    spread: Annotated[bool, typer.Option("--spread", help="Use all of Kafka's partitions, giving up order.")] = False,
+) -> None:
+    """Send images to a broker or to a running service, and print a line of JSON for each."""
+    import asyncio
+
+    from phylostream.sightings import parse_sighting
+
+    stated = {"sighting_id": sighting_id, "source": source, "page_url": page_url, "image_url": image_url, "text": text}
+    shared = parse_sighting(stated | {"published_at": published_at})
+    items = list(_find(targets or [], shared))
+    if manifest:
+        from phylostream_services.sources.manifest import read_manifest
+
+        defaults = shared.model_dump(exclude_none=True)
+        items += [
+            (path, shared.model_copy(update=defaults | row.model_dump(exclude_none=True)))
+            for path, row in read_manifest(manifest)
+        ]
+    if not items:
+        raise PhylostreamError("there is nothing to publish: name some files, folders or URLs, or give --manifest")
+    if sighting_id and len(items) > 1:
+        raise PhylostreamError("--sighting-id names one sighting, but there are several images")
+    if refused := asyncio.run(_send(settings, items, ordered=not spread)):
+        raise PhylostreamError(f"{refused} of {len(items)} could not be published")
+
+
+def _find(targets: Iterable[str], shared: "Sighting") -> Iterator["Item"]:
+    from phylostream.imaging.files import find_files
+    from phylostream.messages import storable
+
+    for target in targets:
+        if target.lower().startswith(("http://", "https://", "s3://")):
+            yield None, shared.model_copy(update={"image_url": storable(target)})
+        else:
+            for path in find_files([target]):
+                yield path, shared.model_copy(update={"source": shared.source or storable(str(path))})
+
+
+async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: bool) -> int:
+    """Returns how many were refused."""
+    import hashlib
+
+    import orjson
+
+    from phylostream.imaging.files import read_file
+    from phylostream.sightings import redact
+
+    refused = 0
+    async with settings.client(ordered=ordered) as client:
+        for path, sighting in items:
+            try:
+                data = read_file(path) if path else None
+                # The same command run twice makes the same sightings, so an interrupted one can simply be repeated.
+                content = sighting.model_dump_json().encode() + (data or b"")
+                sighting.sighting_id = sighting.sighting_id or hashlib.sha256(content).hexdigest()[:32]
+                receipt = await client.publish(data, sighting)
+            except RejectedError as error:
+                print(f"{path or redact(sighting.image_url or '')}: {error}", file=sys.stderr)
+                refused += 1
+            else:
+                sys.stdout.buffer.write(orjson.dumps(receipt.model_dump() | {"source": sighting.source}) + b"\n")
+                sys.stdout.flush()
+    return refused

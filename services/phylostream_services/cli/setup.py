@@ -1,0 +1,52 @@
+"""`phylostream topics`, `migrate` and `backup`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from phylostream.errors import PhylostreamError
+from phylostream_services.settings import ClusterSettings, Role, StoreSettings
+
+
+def topics(
+    settings: ClusterSettings,
+    create: Annotated[bool, typer.Option("--create", help="Also create those that are missing.")] = False,
+) -> None:
+    """Print the topics, their settings and the consumer groups that a deployment needs, as JSON."""
+    import asyncio
+    from dataclasses import asdict, replace
+
+    from phylostream.client import Broker
+    from phylostream_services.pipeline.topics import ensure_topics, group_prefix, plans
+
+    if create and not settings.broker:
+        raise PhylostreamError("--create needs --broker")
+    broker = settings.kafka() or Broker("", settings.topic_prefix)
+    if create:
+        asyncio.run(ensure_topics(broker, replace(settings, create_topics=True)))
+    needs = {
+        "topics": [asdict(plan) for plan in plans(broker, settings.partitions)],
+        "consumer_groups": [f"{group_prefix(settings)}.{role}" for role in Role],
+    }
+    print(json.dumps(needs, indent=2))
+
+
+def migrate(settings: StoreSettings) -> None:
+    """Create the database's tables, or bring them up to date. It waits for a database that is not up yet."""
+    import asyncio
+    from functools import partial
+
+    from phylostream_services.health import Health
+
+    asyncio.run(Health().persist("database", partial(asyncio.to_thread, settings.store().database.migrate)))
+
+
+def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")], settings: StoreSettings) -> None:
+    """Copy a data folder, even while it is in use. To restore, serve the copy."""
+    from phylostream.store.backup import back_up
+
+    if settings.database or settings.objects:
+        raise PhylostreamError("back up PostgreSQL with pg_dump, and then the bucket with its own tools")
+    back_up(settings.data.expanduser(), folder)

@@ -1,0 +1,1 @@
+"""The running pipeline: the agents, what carries records between them, and the jobs beside them."""

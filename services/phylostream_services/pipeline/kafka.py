@@ -1,0 +1,123 @@
+"""Run the agents on Kafka, each in a consumer group of its own."""
+
+import asyncio
+import contextlib
+import ssl
+from collections.abc import Sequence
+from itertools import groupby
+
+import faust
+import structlog
+from aiokafka.errors import KafkaError
+
+from phylostream.client import Broker
+from phylostream.client.broker import Topic
+from phylostream.client.kafka import Producer
+from phylostream.stages.records import Note
+from phylostream_services.health import Health
+from phylostream_services.pipeline.agents import add_agent
+from phylostream_services.pipeline.consumer import Consumer, Transport, tolerate_bad_header_names
+from phylostream_services.pipeline.delivery import Delivery
+
+SESSION_TIMEOUT = 7  # seconds until a dead worker's partitions move; brokers refuse under 6 by default
+COMMIT_INTERVAL = 1  # seconds of records that are read again after a kill
+LAG_INTERVAL = 2  # seconds
+JAM_SECONDS = 20  # with records waiting and none coming, after which the consumer is replaced
+STOP_TIMEOUT = 5  # seconds to commit and leave the group
+
+log = structlog.get_logger()
+
+
+class _ConsumerOnly(faust.App):
+    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+        enable_kafka_producer = False  # it ends the worker when a send fails
+        enable_web = False
+
+
+class Topics:
+    def __init__(self, broker: Broker, group_prefix: str, health: Health) -> None:
+        self.producer = Producer(broker)
+        self._broker, self._group_prefix, self._health = broker, group_prefix, health
+        tolerate_bad_header_names()
+
+    async def send(self, notes: Sequence[Note]) -> None:
+        for topic, run in groupby(notes, lambda note: note.topic):
+            await self.producer.send(topic, [(note.key, note.encode()) for note in run])
+
+    async def consume(self, deliveries: dict[Topic, Delivery], started: asyncio.Event) -> None:
+        started.set()  # records wait in their topics
+        async with asyncio.TaskGroup() as tasks:
+            for topic, delivery in deliveries.items():
+                tasks.create_task(self._supervise(topic, delivery))
+
+    async def _supervise(self, topic: Topic, delivery: Delivery) -> None:
+        """Faust gives up when the broker is away, and can jam. Either way a new app takes over from the old."""
+        while True:
+            app = self._new_app(topic, delivery)
+            try:
+                await app.start()
+                await self._watch(app, delivery)
+            except Exception as error:
+                self._health.outages[f"{delivery.name} consumer"] = str(error)
+                log.warning("restarting the consumer", stage=delivery.name, cause=repr(error))
+            finally:
+                await asyncio.wait([asyncio.create_task(_stop(app))], timeout=STOP_TIMEOUT)
+            await asyncio.sleep(1)
+
+    async def _watch(self, app: faust.App, delivery: Delivery) -> None:
+        consumer, job = app.consumer, f"{delivery.name} consumer"
+        assert isinstance(consumer, Consumer)
+        jammed_since = asyncio.get_running_loop().time()
+        while not (app.crashed or app.should_stop):
+            try:
+                delivery.report_lag(await asyncio.wait_for(consumer.lag(), 5))
+                self._health.outages.pop(job, None)
+            except (KafkaError, TimeoutError) as error:
+                self._health.outages[job] = f"Kafka does not answer: {error!r}"
+            now = asyncio.get_running_loop().time()
+            is_idle = not delivery.busy.locked() and delivery.seconds_without_progress() > LAG_INTERVAL
+            if not (is_idle or app.rebalancing or job in self._health.outages) or delivery.busy.locked():
+                jammed_since = now
+            elif now > jammed_since + JAM_SECONDS:
+                raise TimeoutError("no records are coming")
+            await asyncio.sleep(LAG_INTERVAL)
+        raise app.crash_reason or RuntimeError("Faust stopped")
+
+    def _new_app(self, topic: Topic, delivery: Delivery) -> faust.App:
+        options = self._broker.options()
+        app = _ConsumerOnly(
+            f"{self._group_prefix}.{delivery.name}",
+            loop=asyncio.get_running_loop(),
+            broker=[f"kafka://{server}" for server in options["bootstrap_servers"]],
+            broker_credentials=self._credentials(options["ssl_context"]),
+            broker_session_timeout=SESSION_TIMEOUT,
+            broker_heartbeat_interval=1,
+            broker_rebalance_timeout=10,
+            broker_request_timeout=15,
+            broker_commit_interval=COMMIT_INTERVAL,
+            broker_max_poll_records=16,
+            consumer_auto_offset_reset="earliest",
+            key_serializer="raw",
+            value_serializer="raw",
+            stream_recovery_delay=0,
+            table_standby_replicas=0,
+            topic_allow_declare=False,
+            topic_disable_leader=True,
+        )
+        app.transport = Transport(app.conf.broker_consumer, app)
+        add_agent(app, app.topic(self._broker.topic(topic)), delivery)
+        app.finalize()
+        return app
+
+    def _credentials(self, context: ssl.SSLContext | None) -> faust.types.auth.CredentialsT | None:
+        broker = self._broker
+        if broker.username:
+            return faust.SASLCredentials(
+                username=broker.username, password=broker.password, mechanism=broker.mechanism, ssl_context=context
+            )
+        return faust.SSLCredentials(context) if context else None
+
+
+async def _stop(app: faust.App) -> None:
+    with contextlib.suppress(Exception):  # one that never started fails to stop in many ways
+        await app.stop()
