@@ -6,23 +6,24 @@ from random import Random
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
 SMALLEST = 300  # pixels on the longer side, below which a copy is not shrunk or cropped further
+ODDS = {"resize": 5, "crop": 5, "mirror": 1, "grey": 1, "filter": 2, "logo": 3, "caption": 3}  # in the order applied
 
 
 def repost(data: bytes, outlet: str, caption: str, rng: Random) -> bytes:
     """A copy with one or two edits, saved again."""
     image = Image.open(io.BytesIO(data)).convert("RGB")
-    edits = ["caption", "logo", "filter", "grey", "mirror", "crop", "resize"]
-    shrinking = 5 if max(image.size) > SMALLEST else 0
-    for edit in sorted(
-        set(rng.choices(edits, [3, 3, 2, 1, 1, shrinking, shrinking], k=rng.choice([1, 1, 2]))), key=edits[::-1].index
-    ):
+    odds = {
+        edit: weight for edit, weight in ODDS.items() if max(image.size) > SMALLEST or edit not in ("crop", "resize")
+    }
+    chosen = rng.choices(list(odds), list(odds.values()), k=rng.choice([1, 1, 2]))
+    for edit in [edit for edit in ODDS if edit in chosen]:
         image = _apply(edit, image, outlet, caption, rng)
     return encode(image, rng.choice(["JPEG", "JPEG", "JPEG", "WEBP"]), rng.randint(68, 88))
 
 
-def encode(image: Image.Image, form: str, quality: int) -> bytes:
+def encode(image: Image.Image, form: str, quality: int, exif: bytes = b"") -> bytes:
     buffer = io.BytesIO()
-    image.save(buffer, form, quality=quality)
+    image.save(buffer, form, quality=quality, exif=exif)
     return buffer.getvalue()
 
 

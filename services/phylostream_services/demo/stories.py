@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
-from PIL import Image
+from PIL import ExifTags, Image
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import decode
@@ -105,4 +105,6 @@ def _original(path: Path) -> bytes | None:
     except RejectedError:
         return None
     image.thumbnail((LONGEST, LONGEST))
-    return encode(image, "JPEG", 95) if min(image.size) >= 64 else None
+    exif = Image.Exif()
+    exif[ExifTags.Base.Artist] = AGENCY
+    return encode(image, "JPEG", 95, exif.tobytes()) if min(image.size) >= 64 else None

@@ -26,7 +26,7 @@ def spreading(connection: Connection, hours: int, source: str | None, limit: int
     ids = [row.id for row in rows]
     activity, watched = _activity(connection, ids, since, hours * 3600 // BARS), watched_groups(connection)
     named_sources = _recent(func.count(distinct(sightings.c.source)), groups.c.source_count, since)
-    sources = dict(connection.execute(select(groups.c.id, named_sources).where(groups.c.id.in_(ids))).tuples().all())
+    sources = dict(connection.execute(select(groups.c.id, named_sources).where(groups.c.id.in_(ids))).all())
     latest = select(sightings.c.source).order_by(sightings.c.seen_at.desc()).limit(SOURCES_SAMPLE)
     return {
         "groups": [

@@ -17,6 +17,7 @@ export async function request(path, { query, json, ...options } = {}) {
   const response = await fetch(withQuery(`v1/${path}`, query), options).catch((error) => {
     throw error.name === "AbortError" ? error : new ApiError(0, "The monitor cannot be reached.");
   });
+  if (response.status === 204) return null;
   const answer = response.headers.get("Content-Type")?.includes("json") ? await response.json() : null;
   if (response.ok) return answer;
   throw new ApiError(response.status, answer?.reason ?? `The monitor answered ${response.status}.`);

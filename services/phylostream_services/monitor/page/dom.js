@@ -2,7 +2,7 @@
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element[name] = value;
     else if (name === "style") Object.assign(element.style, value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }
@@ -15,11 +15,29 @@ export function put(element, ...children) {
   return element;
 }
 
-/** Like `put`, but keyboard focus survives on the control with the same `data-key`. */
+/**
+ * Like `put`, but it changes only what differs, so that a live update does not blink, or spoil a click or a selection.
+ * The keyboard's focus stays with the control that has the same `data-key`.
+ */
 export function redraw(element, ...children) {
   const key = element.contains(document.activeElement) && document.activeElement.dataset.key;
-  put(element, children);
+  patchChildren(element, put(document.createDocumentFragment(), children));
   if (key) element.querySelector(`[data-key="${CSS.escape(key)}"]`)?.focus({ preventScroll: true });
+}
+
+function patchChildren(parent, model) {
+  const [present, wanted] = [[...parent.childNodes], [...model.childNodes]];
+  for (const extra of present.slice(wanted.length)) extra.remove();
+  wanted.forEach((node, index) => (present[index] ? patch(present[index], node) : parent.append(node)));
+}
+
+const shell = (node) =>
+  JSON.stringify([node.nodeName, node.nodeValue, [...(node.attributes ?? [])].map(({ name, value }) => [name, value])]);
+
+function patch(node, model) {
+  if (shell(node) !== shell(model)) return node.replaceWith(model);
+  node.onclick = model.onclick;
+  patchChildren(node, model);
 }
 
 /** An HTML element, as in `html("p.muted", {}, "text")`. */

@@ -47,7 +47,8 @@ async function route() {
     current.abort();
   }
 
-  for (const link of document.querySelectorAll("nav a")) link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
+  for (const link of document.querySelectorAll("nav a"))
+    link.ariaCurrent = link.hash === `#/${section}` ? "page" : null;
   put(main, loading());
   attempt(showAccount, { quiet: true });
   if (VIEWS.has(section)) await VIEWS.get(section)(page).catch(fail);

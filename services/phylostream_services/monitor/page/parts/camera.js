@@ -1,6 +1,6 @@
 // Pan and zoom, by mouse, touch and wheel.
 
-const ZOOM = { least: 0.15, legible: 0.62, fitted: 1.1, most: 2.5 };
+const ZOOM = { least: 0.15, legible: 0.75, fitted: 1.1, most: 2.5 };
 const MARGIN = 28;
 const CLICK_SLOP = 5; // pixels that a pointer may slip before a click becomes a drag
 

@@ -48,7 +48,8 @@ export function arrange(shown) {
     const folded = children.filter((child) => !shown.has(child));
     card.children = children.filter((child) => shown.has(child)).map((node) => ({ node }));
     if (folded.length) card.children.push({ folded });
-    for (const child of card.children.toReversed()) stack.push(Object.assign(child, { parent: card, x: card.x + STEP.x }));
+    for (const child of card.children.toReversed())
+      stack.push(Object.assign(child, { parent: card, x: card.x + STEP.x }));
     if (!card.children.length) card.y = STEP.y * rows++;
     cards.push(card);
   }

@@ -10,7 +10,7 @@ export function thumbnail(id, size = "small", alt = "") {
 
 export function confidence(probability) {
   const doubtful = probability < SURE;
-  const label = `${percent(probability)} ${doubtful ? "· uncertain" : "confident"}`;
+  const label = `${doubtful ? "Uncertain: " : ""}${percent(probability)} likely`;
   return html(`span.badge.${doubtful ? "doubtful" : "sure"}`, {}, label);
 }
 
@@ -29,7 +29,11 @@ export function sightingRow(sighting, groupId) {
 
 export function facts(entries) {
   const rows = entries.filter(([, value]) => value);
-  return html("dl.facts", {}, rows.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]));
+  return html(
+    "dl.facts",
+    {},
+    rows.map(([name, value]) => [html("dt", {}, name), html("dd", {}, value)]),
+  );
 }
 
 /** A button that opens the file chooser. */

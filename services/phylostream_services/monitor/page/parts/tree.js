@@ -81,7 +81,14 @@ export class Tree {
 
   #fill(element, card) {
     const image = card.node?.image;
-    const lines = image ? this.#describe(image) : [`+ ${count(card.folded.reduce((sum, node) => sum + node.weight, 0), "more version")}`];
+    const lines = image
+      ? this.#describe(image)
+      : [
+          `+ ${count(
+            card.folded.reduce((sum, node) => sum + node.weight, 0),
+            "more version",
+          )}`,
+        ];
     element.card = card;
     element.style.translate = `${card.x}px ${card.y}px`;
     element.ariaLevel = card.level = (card.parent?.level ?? 0) + 1;
@@ -97,7 +104,8 @@ export class Tree {
 
   #describe(image) {
     const name = this.firstSightings.has(image.id) ? sourceOf(this.firstSightings.get(image.id)) : dimensions(image);
-    if (image.parent) return [name, sentence(image.summary ?? ""), image.confidence < SURE ? percent(image.confidence) : ""];
+    if (image.parent)
+      return [name, sentence(image.summary ?? ""), image.confidence < SURE ? percent(image.confidence) : ""];
     const flag = image.confidence == null ? "Only copy held" : `Least-edited copy held · ${percent(image.confidence)}`;
     return [name, dimensions(image), flag];
   }

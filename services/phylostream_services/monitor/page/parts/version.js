@@ -9,7 +9,8 @@ import { byline, confidence, facts, thumbnail } from "./pieces.js";
 /** `branch` has the ids of this version and of all that derive from it. */
 export function versionPanel(image, branch, groupSize) {
   const claims = Object.entries(image.claims ?? {}).map(([name, value]) => [sentence(name), value]);
-  const detaching = (ids, label) => html("button.quiet", { onclick: () => detach(image, ids), "data-key": label }, label);
+  const detaching = (ids, label) =>
+    html("button.quiet", { onclick: () => detach(image, ids), "data-key": label }, label);
   return [
     html("div.preview", {}, thumbnail(image.id, "medium", "The selected version")),
     lineage(image),
@@ -30,7 +31,9 @@ export function versionPanel(image, branch, groupSize) {
         {},
         html("span.muted", {}, "A different picture?"),
         detaching([image.id], "Detach"),
-        image.parent && branch.length > 1 && detaching(branch, `Detach with its ${count(branch.length - 1, "descendant")}`),
+        image.parent &&
+          branch.length > 1 &&
+          detaching(branch, `Detach with its ${count(branch.length - 1, "descendant")}`),
       ),
   ];
 }
@@ -39,13 +42,24 @@ function lineage(image) {
   if (image.parent) {
     return [
       html("h2", {}, sentence(image.edits?.summary ?? "derived from its parent")),
-      html("p.byline", {}, confidence(image.confidence), html("a", { href: edgeUrl(image.id), "data-key": "edge" }, "Compare with its parent")),
+      html(
+        "p.byline",
+        {},
+        confidence(image.confidence),
+        html("a", { href: edgeUrl(image.id), "data-key": "edge" }, "Compare with its parent"),
+      ),
     ];
   }
-  if (image.confidence == null) return [html("h2", {}, "Only copy held"), html("p.muted", {}, "Other versions will appear here as they are seen.")];
+  if (image.confidence == null)
+    return [html("h2", {}, "Only copy held"), html("p.muted", {}, "Other versions will appear here as they are seen.")];
   return [
     html("h2", {}, "Least-edited copy held"),
-    html("p", {}, confidence(image.confidence), html("span.muted", {}, "that all the others derive from it. The original may never have been seen.")),
+    html(
+      "p",
+      {},
+      confidence(image.confidence),
+      html("span.muted", {}, "to be the ancestor of all the others. The original may never have been seen."),
+    ),
   ];
 }
 

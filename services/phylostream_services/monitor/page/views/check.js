@@ -34,7 +34,14 @@ export async function check(page) {
   }
 
   const address = html("input", { type: "url", required: true, placeholder: "https://…", "aria-label": "Image URL" });
-  const form = html("form.controls", {}, fileButton("Choose a file", byFile), html("span.muted", {}, "or"), address, html("button", {}, "Check URL"));
+  const form = html(
+    "form.controls",
+    {},
+    fileButton("Choose a file", byFile),
+    html("span.muted", {}, "or"),
+    address,
+    html("button", {}, "Check URL"),
+  );
   form.onsubmit = (event) => {
     event.preventDefault();
     byUrl(address.value);
@@ -50,7 +57,8 @@ export async function check(page) {
   addEventListener("drop", (event) => receive(event, event.dataTransfer), { signal });
   addEventListener("paste", (event) => receive(event, event.clipboardData), { signal });
 
-  const lead = "See whether a picture has been seen before, and where your copy would sit in its tree. It is not stored.";
+  const lead =
+    "See whether a picture has been seen before, and where your copy would sit in its tree. It is not stored.";
   page.show("Check an image", heading("Check an image", lead), zone, result);
 }
 
@@ -62,10 +70,20 @@ function missing({ images, first_seen_at: first, last_seen_at: last }) {
 
 function found({ group, placement, relative, known, preview }) {
   const link = groupUrl(group.id, relative.id);
-  const step = (label, picture, ...more) => html("figure", {}, picture, html("figcaption", {}, html("h3", {}, label), more));
-  const yours = step("Your image", preview ? html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" }) : html("p.thumbnail.absent", {}, "The file at that address"));
+  const step = (label, picture, ...more) =>
+    html("figure", {}, picture, html("figcaption", {}, html("h3", {}, label), more));
+  const yours = step(
+    "Your image",
+    preview
+      ? html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" })
+      : html("p.thumbnail.absent", {}, "The file at that address"),
+  );
   const role = known ? "The same file" : placement?.parent ? "Its likeliest parent" : "The least-edited copy held";
-  const theirs = step(role, html("a", { href: link, "aria-label": role }, thumbnail(relative.id, "medium")), relative.earliest && byline(relative.earliest));
+  const theirs = step(
+    role,
+    html("a", { href: link, "aria-label": role }, thumbnail(relative.id, "medium")),
+    relative.earliest && byline(relative.earliest),
+  );
   const unparented = placement ? "Yours looks less edited than any copy held" : "The same picture";
   const change = placement?.parent ? sentence(placement.edits?.summary ?? "derived") : unparented;
   const arrow = known

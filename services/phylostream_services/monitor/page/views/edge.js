@@ -14,22 +14,43 @@ export async function edge(page) {
   if (!parent) return page.show("No parent", notice("No parent", "This is the least-edited copy held.", back));
 
   const inferred = parent.id === child.parent;
-  const title = inferred ? sentence(child.edits?.summary ?? "derived from its parent") : "Compared with another candidate";
+  const title = inferred
+    ? sentence(child.edits?.summary ?? "derived from its parent")
+    : "Compared with another candidate";
   const lead = inferred
-    ? [confidence(child.confidence), "that this is the parent, judging by the pixels."]
+    ? [confidence(child.confidence), "to be its parent, judging by the pixels."]
     : "This is not the likeliest parent, so no edits are listed for it.";
   const pictures = outlined(step, inferred ? child.edits : null);
   const side = (role, image, picture) =>
-    html("figure.panel", {}, picture, html("figcaption", {}, html("h3", {}, `${role} · ${image.format}, ${dimensions(image)}`), image.earliest && byline(image.earliest)));
+    html(
+      "figure.panel",
+      {},
+      picture,
+      html(
+        "figcaption",
+        {},
+        html("h3", {}, `${role} · ${image.format}, ${dimensions(image)}`),
+        image.earliest && byline(image.earliest),
+      ),
+    );
   const candidate = (option) =>
     html(
       "li",
       {},
       html(
         "a",
-        { href: edgeUrl(child.id, option.id), "aria-current": option.id === parent.id && "true", "data-key": option.id },
+        {
+          href: edgeUrl(child.id, option.id),
+          "aria-current": option.id === parent.id && "true",
+          "data-key": option.id,
+        },
         thumbnail(option.id),
-        html("span.words", {}, html("b", {}, sourceOf(option.earliest)), html("span.muted", {}, option.id === child.parent ? "Inferred parent" : dimensions(option))),
+        html(
+          "span.words",
+          {},
+          html("b", {}, sourceOf(option.earliest)),
+          html("span.muted", {}, option.id === child.parent ? "Inferred parent" : dimensions(option)),
+        ),
         html("b", {}, percent(option.probability)),
       ),
     );
@@ -44,6 +65,11 @@ export async function edge(page) {
     title,
     heading(title, lead, back),
     html("div.workbench", {}, slider(step, inferred ? child.edits : null), candidates),
-    html("div.pair", {}, side(inferred ? "Parent" : "Candidate", parent, pictures.parent), side("Copy", child, pictures.child)),
+    html(
+      "div.pair",
+      {},
+      side(inferred ? "Parent" : "Candidate", parent, pictures.parent),
+      side("Copy", child, pictures.child),
+    ),
   );
 }

@@ -18,7 +18,7 @@ export async function group(page) {
   const tree = new Tree(select);
   const timeline = new Timeline();
   let chosen = page.query.image;
-  let story, drawnPanel;
+  let story;
 
   function select(id) {
     chosen = id;
@@ -33,11 +33,16 @@ export async function group(page) {
     if (id !== tree.selected) return;
     const branch = [tree.nodes.get(id)];
     for (const node of branch) branch.push(...node.children);
-    const state = JSON.stringify([image, branch.length, tree.nodes.size]);
-    if (state === drawnPanel) return;
-    drawnPanel = state;
     if (image instanceof Error) put(panel, html("p.muted", {}, sentence(image.message)));
-    else redraw(panel, versionPanel(image, branch.map((node) => node.image.id), tree.nodes.size));
+    else
+      redraw(
+        panel,
+        versionPanel(
+          image,
+          branch.map((node) => node.image.id),
+          tree.nodes.size,
+        ),
+      );
   }
 
   async function reload() {
@@ -63,7 +68,7 @@ export async function group(page) {
 
   await page.keepCurrent(reload, { group: page.id });
   const body = [header, findings, html("div.workbench", {}, tree.element, panel), timeline.element];
-  page.show(titleOf(story), html("div", { onclick: followInPlace }, body));
+  page.show(titleOf(story).slice(0, 80), html("div", { onclick: followInPlace }, body));
 }
 
 const titleOf = (story) => story.sightings.find((sighting) => sighting.text)?.text ?? "A picture with no caption";
@@ -75,7 +80,12 @@ function headline(story) {
     `${count(story.sighting_count, "sighting")} at ${count(story.source_count, "source")}`,
     first && `first seen ${ago(first.at)}`,
   ];
-  return html("div", {}, html("h1", { dir: "auto" }, titleOf(story)), html("p.lead", {}, summary.filter(Boolean).join(" · ")));
+  return html(
+    "div",
+    {},
+    html("h1", { dir: "auto" }, titleOf(story)),
+    html("p.lead", {}, summary.filter(Boolean).join(" · ")),
+  );
 }
 
 function actions(story, root, reload) {
@@ -93,7 +103,11 @@ function actions(story, root, reload) {
     "div.controls",
     {},
     html("div.segments", { role: "group", "aria-label": "Export" }, exports),
-    html(watched ? "button" : "button.primary", { onclick: toggle, "data-key": "watch" }, watched ? "Stop watching" : "Watch"),
+    html(
+      watched ? "button" : "button.primary",
+      { onclick: toggle, "data-key": "watch" },
+      watched ? "Stop watching" : "Watch",
+    ),
   );
 }
 
@@ -101,9 +115,16 @@ function findingsOf(story, root) {
   const { sightings } = story;
   const [first] = sightings;
   const complete = sightings.length === story.sighting_count;
-  const back = complete && sightings.findLast((sighting, index) => sighting.at - sightings[index - 1]?.at > OLD_SECONDS);
+  const back =
+    complete && sightings.findLast((sighting, index) => sighting.at - sightings[index - 1]?.at > OLD_SECONDS);
   const finding = (title, text, sighting) =>
-    html("p", {}, html("b", {}, title), ` ${text} `, html("a", { href: groupUrl(story.id, sighting.image_id), "data-key": title }, "Show that version"));
+    html(
+      "p",
+      {},
+      html("b", {}, title),
+      ` ${text} `,
+      html("a", { href: groupUrl(story.id, sighting.image_id), "data-key": title }, "Show that version"),
+    );
   const rootWasFirst = sightings.some((sighting) => sighting.image_id === root.id && sighting.at === first.at);
   return [
     back &&
@@ -114,6 +135,10 @@ function findingsOf(story, root) {
       ),
     first &&
       !rootWasFirst &&
-      finding("The earliest sighting is not the least-edited copy.", `${sourceOf(first)} (${when(first)}) carried a version that looks derived.`, first),
+      finding(
+        "The earliest sighting is not the least-edited copy.",
+        `${sourceOf(first)} (${when(first)}) carried a version that looks derived.`,
+        first,
+      ),
   ];
 }

@@ -6,14 +6,26 @@ import { sentence } from "../format.js";
 import { notice } from "../parts/feedback.js";
 
 export async function signIn(page) {
-  const token = html("input", { type: "password", required: true, placeholder: "Access token", "aria-label": "Access token", autocomplete: "current-password" });
+  const token = html("input", {
+    type: "password",
+    required: true,
+    placeholder: "Access token",
+    "aria-label": "Access token",
+    autocomplete: "current-password",
+  });
   const problem = html("p.problem", { role: "alert" });
   const form = html("form.controls", {}, token, html("button.primary", {}, "Sign in"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    const signingIn = request("session", { method: "POST", headers: { Authorization: `Bearer ${token.value.trim()}` } });
+    const signingIn = request("session", {
+      method: "POST",
+      headers: { Authorization: `Bearer ${token.value.trim()}` },
+    });
     signingIn.then(page.reopen, (error) => put(problem, sentence(error.message)));
   };
-  page.show("Sign in", notice("Sign in", "This monitor needs an access token. Whoever runs it can give you one.", form, problem));
+  page.show(
+    "Sign in",
+    notice("Sign in", "This monitor needs an access token. Whoever runs it can give you one.", form, problem),
+  );
   token.focus();
 }

@@ -29,7 +29,11 @@ export async function spreading(page) {
 
   await page.keepCurrent(async () => {
     const ranking = await page.get("monitor/spreading", { hours, source });
-    if (document.activeElement !== filter) put(suggestions, ranking.sources.map((value) => html("option", { value })));
+    if (document.activeElement !== filter)
+      put(
+        suggestions,
+        ranking.sources.map((value) => html("option", { value })),
+      );
     redraw(list, ranking.groups.length ? html("ol.ranking", {}, ranking.groups.map(row)) : empty(ranking, source));
   });
   const lead = `Pictures ranked by their recent sightings${source ? `, among those seen at ${source}` : ""}.`;
@@ -52,7 +56,11 @@ function row(group, index) {
       `First seen ${ago(group.earliest.at)} at ${sourceOf(group.earliest)} · latest ${ago(group.latest)}`,
     ),
   );
-  const figures = [figure(group.sources, "source"), figure(group.versions, "version"), figure(group.sightings, "sighting")];
+  const figures = [
+    figure(group.sources, "source"),
+    figure(group.versions, "version"),
+    figure(group.sightings, "sighting"),
+  ];
   const link = html(
     "a",
     { href: groupUrl(group.id), "data-key": group.id },
@@ -72,13 +80,21 @@ function sparkline(activity) {
     return svg("rect", { x: index * 6, y: 40 - height, width: 4, height, class: number ? "busy" : "idle" });
   });
   const label = `Sightings over the period, peaking at ${peak}`;
-  return svg("svg", { class: "sparkline", viewBox: `0 0 ${activity.length * 6} 40`, role: "img", "aria-label": label }, bars);
+  return svg(
+    "svg",
+    { class: "sparkline", viewBox: `0 0 ${activity.length * 6} 40`, role: "img", "aria-label": label },
+    bars,
+  );
 }
 
 function empty(ranking, source) {
   if (ranking.empty) {
     const commands = "phylostream publish photo.jpg\nphylostream watch feed https://news.example/rss";
-    return notice("Waiting for the first image", "Send some, and they appear here as they arrive.", html("pre", {}, commands));
+    return notice(
+      "Waiting for the first image",
+      "Send some, and they appear here as they arrive.",
+      html("pre", {}, commands),
+    );
   }
   const text = `Nothing was seen ${source && `at ${source} `}in this period.`;
   return notice("All quiet", text, html("a.button", { href: "#/?hours=720" }, "See the last month, from all sources"));

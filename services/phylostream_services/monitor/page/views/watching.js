@@ -23,7 +23,11 @@ export async function watching(page) {
   const stop = (id) => attempt(() => request(`watches/${id}`, { method: "DELETE" }).then(reload));
   const upload = (file) =>
     attempt(async () => {
-      const { image_id } = await request("images", { method: "POST", body: file, query: { source: "Uploaded to watch" } });
+      const { image_id } = await request("images", {
+        method: "POST",
+        body: file,
+        query: { source: "Uploaded to watch" },
+      });
       await request(`watches/${image_id}`, { method: "PUT", query: { label: file.name } });
       toast(`Watching ${file.name}.`);
       await reload();
@@ -39,14 +43,30 @@ function card(watch, stop) {
   const title = watch.label || group?.earliest?.text || "A picture with no caption";
   const link = group && { href: groupUrl(group.id, watch.image_id), "data-key": watch.image_id };
   const state = group
-    ? [html(watch.new_count ? "span.badge.accent" : "span.badge", {}, count(watch.new_count, "new sighting")), `${count(group.versions, "version")} · watch began ${ago(watch.since)}`]
+    ? [
+        html(watch.new_count ? "span.badge.accent" : "span.badge", {}, count(watch.new_count, "new sighting")),
+        `${count(group.versions, "version")} · watch began ${ago(watch.since)}`,
+      ]
     : sentence(watch.status === "pending" ? "being analysed…" : (watch.reason ?? "this image was removed."));
-  const words = html("div", {}, html("h2", { dir: "auto" }, group ? html("a", link, title) : title), html("p.muted", {}, state));
-  const button = html("button", { onclick: () => stop(watch.image_id), "data-key": `stop ${watch.image_id}` }, "Stop watching");
+  const words = html(
+    "div",
+    {},
+    html("h2", { dir: "auto" }, group ? html("a", link, title) : title),
+    html("p.muted", {}, state),
+  );
+  const button = html(
+    "button",
+    { onclick: () => stop(watch.image_id), "data-key": `stop ${watch.image_id}` },
+    "Stop watching",
+  );
   return html(
     "section.watch.panel",
     {},
     html("header", {}, group && thumbnail(watch.image_id, "medium"), words, button),
-    html("ol.sightings", {}, watch.new.map((sighting) => sightingRow(sighting, group.id))),
+    html(
+      "ol.sightings",
+      {},
+      watch.new.map((sighting) => sightingRow(sighting, group.id)),
+    ),
   );
 }

@@ -1,0 +1,66 @@
+import time
+
+import pytest
+
+from phylostream.store.database import Database
+from phylostream.store.tables import groups, sightings
+from phylostream_services.monitor import stories
+from phylostream_services.monitor.ranking import spreading
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def connection(request, tmp_path):
+    on_server = request.param == "postgresql"
+    database = Database(request.getfixturevalue("postgresql").new_database() if on_server else tmp_path / "test.db")
+    database.migrate()
+    with database.write() as connection:
+        yield connection
+    database.engine.dispose()
+
+
+def add(connection, name, sources, hours_ago=0.5, versions=1):
+    """A group with a sighting for each letter of `sources`."""
+    ages = hours_ago if isinstance(hours_ago, list) else [hours_ago] * len(sources)
+    times = [time.time() - 3600 * age for age in ages]
+    counts = {"size": versions, "sighting_count": len(sources), "source_count": len(set(sources))}
+    connection.execute(groups.insert().values(id=name, first_seen_at=min(times), last_seen_at=max(times), **counts))
+    for index, (source, at) in enumerate(zip(sources, times, strict=True)):
+        seen = {"source": source, "seen_at": at, "observed_at": time.time()}
+        connection.execute(
+            sightings.insert().values(sighting_id=f"{name}{index}", image_id=name, group_id=name, **seen)
+        )
+
+
+def ranked(connection, hours=24, source=None):
+    return [group["id"] for group in spreading(connection, hours, source, 10)["groups"]]
+
+
+def test_recent_sightings_rank_a_picture_and_old_ones_do_not(connection):
+    add(connection, "archive", "abcdefgh", hours_ago=9000)
+    add(connection, "fading", "abcde", hours_ago=[50, 40, 30, 20.5, 0.5])
+    add(connection, "rising", "abc")
+    add(connection, "single", "d", hours_ago=5)
+    assert ranked(connection) == ["rising", "fading", "single"]
+    assert ranked(connection, hours=72) == ["fading", "rising", "single"]
+    assert ranked(connection, hours=1) == ["rising", "fading"]
+    assert ranked(connection, source="d") == ["fading", "single"]
+    fading = spreading(connection, 24, None, 10)["groups"][1]
+    assert (fading["sightings"], fading["sources"], fading["earliest"]["source"]) == (2, 2, "a")
+    assert fading["activity"] == [0, 0, 0, 1] + [0] * 19 + [1]
+
+
+def test_a_placeholder_does_not_top_the_list(connection):
+    add(connection, "placeholder", "a" * 40, versions=2)
+    add(connection, "logo of two sister outlets", "ab" * 20)
+    add(connection, "news", "abcde")
+    add(connection, "one outlet's edits", "aaa", versions=3)
+    add(connection, "single", "b")
+    assert ranked(connection) == ["news", "logo of two sister outlets", "one outlet's edits", "single", "placeholder"]
+
+
+def test_a_long_timeline_keeps_both_its_ends(connection, monkeypatch):
+    monkeypatch.setattr(stories, "TIMELINE_END", 2)
+    add(connection, "long", "abcdef", hours_ago=[6, 5, 4, 3, 2, 1])
+    add(connection, "short", "abc", hours_ago=[3, 2, 1])
+    for name, expected in [("long", "abef"), ("short", "abc")]:
+        assert "".join(seen["source"] for seen in stories.story(connection, name)["sightings"]) == expected
