@@ -18,6 +18,7 @@ RUNNERS_UP = 2  # groups behind the nearest that also get evidence, as a group t
 RUNNER_UP_SHARE = 0.1  # of the hit rate
 # Two chance hits fall on one group far more often than one time in all the groups, since textures repeat.
 COINCIDENCE = 100.0
+NEGLIGIBLE = 0.005  # a likelihood ratio that is not worth the bookkeeping
 HIT_RATES = (np.arange(32) + 0.5) / 32
 _HIT_ODDS = HIT_RATES / (1 - HIT_RATES)
 
@@ -46,6 +47,8 @@ class Belief:
         open_hits = [hit for hit in hits if hit.group_id not in self._settled]
         for rank, hit in enumerate(open_hits[: 1 + RUNNERS_UP]):
             ratio = self._densities.likelihood_ratio(hit.distance, far) * (RUNNER_UP_SHARE if rank else 1)
+            if ratio < NEGLIGIBLE:
+                continue
             gain = self._gains.get(hit.group_id, 1.0) * (1 + _HIT_ODDS * (ratio * COINCIDENCE))
             self._gains[hit.group_id] = gain if gain[-1] < 1e200 else np.minimum(gain, 1e200)
             votes = self._votes.setdefault(hit.group_id, {})

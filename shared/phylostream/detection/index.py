@@ -10,8 +10,8 @@ from phylostream.geometry import Array
 
 GROUPS = 6  # that a probe reports
 NEIGHBOURS = 24  # enough to see past one group's own images to the others
-MAX_CELLS = 48  # visited by a probe in a small index
-MAX_CODES = 1500  # read by a probe in a large one; this is what keeps its cost flat
+MAX_CELLS = 40  # visited by a probe in a small index
+MAX_CODES = 3000  # read by a probe in a large one; this is what keeps its cost flat
 PURGE_SHARE = 0.01  # of the images; a purge reads the whole index, so removals are saved up
 
 

@@ -24,8 +24,10 @@ class Candidate(NamedTuple):
 class Search:
     """Iterate for the groups worth checking. Each is taken to be wrong, and the search goes on, unless `narrow`ed."""
 
-    def __init__(self, index: Index, densities: Densities, threshold: float, descriptors: Array) -> None:
-        self._index, self._threshold = index, threshold
+    def __init__(
+        self, index: Index, densities: Densities, threshold: float, descriptors: Array, batch: int = BATCH
+    ) -> None:
+        self._index, self._threshold, self._batch = index, threshold, batch
         self._belief = Belief(densities)
         self._waiting = descriptors[:MAX_PROBES] if len(index) else descriptors[:0]
 
@@ -59,6 +61,6 @@ class Search:
             copy = sum(posterior for _, posterior in groups)
             if (self.probes and max(new, copy) >= self._threshold) or not len(self._waiting):
                 return groups
-            batch, self._waiting = self._waiting[:BATCH], self._waiting[BATCH:]
+            batch, self._waiting = self._waiting[: self._batch], self._waiting[self._batch :]
             for hits in self._index.probe(batch):
                 self._belief.observe(hits)

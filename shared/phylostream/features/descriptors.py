@@ -4,6 +4,9 @@ Each blob's surroundings are resampled to one small patch, so that its histogram
 RootSIFT (Arandjelović and Zisserman 2012).
 """
 
+import functools
+from typing import Any
+
 import cv2
 import numpy as np
 
@@ -11,15 +14,16 @@ from phylostream.features.scale_space import LAYERS, Blobs
 from phylostream.geometry import Array
 
 ANGLE_BINS = 36
-ANGLE_SAMPLES, ANGLE_SPACING = 11, 0.9  # a patch's side, and its step in units of the blob's scale
+ANGLE_SAMPLES, ANGLE_SPACING = 9, 1.1  # a patch's side, and its step in units of the blob's scale
 CELLS, DIRECTIONS = 4, 8
-SAMPLES, SPACING = 16, 0.9  # a wider patch is more distinctive, but is spoilt sooner by a crop or a caption
+SAMPLES, SPACING = 12, 1.05  # a wider patch is more distinctive, but is spoilt sooner by a crop or a caption
 REACH = SAMPLES * SPACING / 2
 
 # The descriptor of the mirrored patch is this permutation of the descriptor.
 MIRRORED = np.arange(CELLS * CELLS * DIRECTIONS).reshape(DIRECTIONS, CELLS, CELLS)[-np.arange(DIRECTIONS), ::-1].ravel()
 
 
+@functools.cache
 def _grid(side: int) -> Array:
     steps = np.arange(side) - (side - 1) / 2
     return (steps + 1j * steps[:, None]).astype(np.complex64).ravel()
@@ -32,7 +36,14 @@ def _pooling() -> Array:
     return (shares * np.exp(-2 * np.abs(_grid(SAMPLES) / SAMPLES) ** 2)[:, None]).astype(np.float32)
 
 
+_NO_MAP: Any = None  # OpenCV wants None for its second map, though its type hints do not say so
 _POOLING = _pooling()
+# For each direction, its share of a gradient at each of 256 angles.
+_TURNS = np.linspace(0, DIRECTIONS, 256, dtype=np.float32)
+_DIRECTION_SHARES = [
+    np.maximum(np.abs((_TURNS - each) % DIRECTIONS - DIRECTIONS / 2) - (DIRECTIONS / 2 - 1), 0)
+    for each in range(DIRECTIONS)
+]
 _ANGLE_WINDOW = np.exp(-(np.abs(_grid(ANGLE_SAMPLES) * ANGLE_SPACING) ** 2) / (2 * 2.0**2))
 _BIN_ANGLES = np.arange(ANGLE_BINS) * 2 * np.pi / ANGLE_BINS
 _ANGLE_SMOOTHING = np.exp(12 * (np.cos(_BIN_ANGLES - _BIN_ANGLES[:, None]) - 1))
@@ -57,14 +68,8 @@ def orient(pyramid: list[Array], blobs: Blobs) -> tuple[Array, Array]:
 def describe(pyramid: list[Array], blobs: Blobs, axes: Array) -> Array:
     """Descriptors of shape (blobs, 128), of unit length."""
     magnitude, angle = _gradients(pyramid, blobs, axes * SPACING, SAMPLES)
-    turn = angle.ravel() * np.float32(DIRECTIONS / (2 * np.pi))
-    lower = turn.astype(np.int32)
-    upper_share = (turn - lower.astype(np.float32)) * magnitude.ravel()
-    votes, sample = np.zeros(DIRECTIONS * turn.size, np.float32), np.arange(turn.size)
-    votes[(lower & (DIRECTIONS - 1)) * turn.size + sample] = magnitude.ravel() - upper_share
-    votes[((lower + 1) & (DIRECTIONS - 1)) * turn.size + sample] = upper_share
-    cells = (votes.reshape(-1, SAMPLES**2) @ _POOLING).reshape(DIRECTIONS, -1, CELLS**2)
-    histograms = cells.transpose(1, 0, 2).reshape(len(axes), -1)
+    turn = cv2.convertScaleAbs(angle, alpha=255 / (2 * np.pi))
+    histograms = np.hstack([(cv2.LUT(turn, shares) * magnitude) @ _POOLING for shares in _DIRECTION_SHARES])
     histograms = np.minimum(histograms, 0.2 * np.linalg.norm(histograms, axis=1, keepdims=True))
     return np.sqrt(histograms / (histograms.sum(axis=1, keepdims=True) + 1e-9))
 
@@ -79,7 +84,7 @@ def _gradients(pyramid: list[Array], blobs: Blobs, steps: Array, side: int) -> t
     for level in set(levels.tolist()):
         chosen, image = levels == level, pyramid[level // LAYERS][level % LAYERS + 1]
         places = points[chosen].view(np.float32).reshape(-1, points.shape[1], 2)
-        patches[chosen] = cv2.remap(image, places[..., 0], places[..., 1], cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE)
+        patches[chosen] = cv2.remap(image, places, _NO_MAP, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     square = patches.reshape(-1, side + 2, side + 2)
     across, down = square[:, 1:-1, 2:] - square[:, 1:-1, :-2], square[:, 2:, 1:-1] - square[:, :-2, 1:-1]
     return cv2.cartToPolar(across.reshape(-1, side**2), down.reshape(-1, side**2))

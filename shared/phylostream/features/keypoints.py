@@ -11,16 +11,16 @@ from phylostream.features.scale_space import SMALLEST_OCTAVE, Blobs, build_pyram
 from phylostream.geometry import Array, Size
 from phylostream.imaging.decoding import decode
 
-WORKING_AREA = 110_000  # pixels; more finds smaller crops, and costs time in proportion
+WORKING_AREA = 96_000  # pixels; more finds smaller crops, and costs time in proportion
 MAX_ENLARGEMENT = 2.5
 MAX_SIDE = 2048
-KEYPOINTS = 256
+KEYPOINTS = 224
 
 # A blob's worth is its contrast, adjusted by these.
-SCALE_POWER = 0.5  # large blobs survive shrinking and blurring
+SCALE_POWER = 0.25  # large blobs survive shrinking and blurring
 GRAPHIC_DISCOUNT = 0.93  # lettering has the highest contrast, and says the least about the picture
 WHOLLY_GRAPHIC = 1.4  # the degree that takes the whole discount
-CROWDING_POWER = 0.7  # spreads keypoints, so that any crop keeps some
+CROWDING_POWER = 0.6  # spreads keypoints, so that any crop keeps some
 CROWD_CELLS = 25
 
 
@@ -80,7 +80,8 @@ def _worth(blobs: Blobs, luma: Array, paper: Array) -> Array:
 def _rescale(luma: Array, at_most: float) -> Array:
     rows, columns = luma.shape
     scale = min((WORKING_AREA / luma.size) ** 0.5, MAX_SIDE / max(rows, columns), at_most)
-    if abs(scale - 1) < 0.05:
+    if abs(scale - 1) < 0.1:
         return luma
     size = max(1, round(columns * scale)), max(1, round(rows * scale))
-    return cv2.resize(luma, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
+    # Averaging by area is slow, and needed only where pixels would otherwise be skipped.
+    return cv2.resize(luma, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR)

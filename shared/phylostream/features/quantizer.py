@@ -76,7 +76,7 @@ def fit_quantizer(descriptors: Array, rng: np.random.Generator) -> Quantizer:
 
 def _same_handed(descriptors: Array, handedness: Array) -> tuple[Array, Array]:
     flipped = descriptors @ handedness < 0
-    return np.where(flipped[:, None], descriptors[:, MIRRORED], descriptors), flipped
+    return np.where(flipped[:, None], descriptors.take(MIRRORED, axis=1), descriptors), flipped
 
 
 def _principal_components(samples: Array) -> tuple[Array, Array]:

@@ -11,11 +11,11 @@ import numpy as np
 
 from phylostream.geometry import Array
 
-LAYERS = 3  # searched in each octave
-BASE_BLUR = 1.6
+LAYERS = 2  # searched in each octave; Lowe's 3 found copies no better
+BASE_BLUR = 1.5
 SMALLEST_OCTAVE = 14  # pixels on the shorter side
 MIN_CONTRAST = 0.3  # grey levels; a tenth of Lowe's, so that fog and night have blobs too
-MAX_ELONGATION = 12.0  # ratio of curvatures beyond which a blob is an edge, along which it would slide
+MAX_ELONGATION = 15.0  # ratio of curvatures beyond which a blob is an edge, along which it would slide
 
 _BLURS = BASE_BLUR * 2 ** (np.arange(LAYERS + 3) / LAYERS)
 _STEPS = np.sqrt(np.diff(_BLURS**2, prepend=0.5**2))
