@@ -1,5 +1,6 @@
 """The parts of the AT Protocol that lead from a Bluesky post to its uploaded files."""
 
+import itertools
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from phylostream.fetching import Fetcher
 
 ACCOUNT_SECONDS = 3600  # how long a look-up is trusted if no identity event comes
 LOOKUP_BYTES, LOOKUP_SECONDS = 2**20, 10.0  # the limits of one look-up, during which the stream waits
+MAX_EMBED_PARTS = 32  # well above a gallery; Jetstream does not check records against their schemas
 _DID = re.compile(r"did:(plc|web):([\w.%-]+)", re.ASCII)
 
 
@@ -79,13 +81,14 @@ class Directory:
 
 def embedded_images(embed: Any) -> Iterator[tuple[str, str]]:
     """The CID and description of each image in a post's `embed`, be it a photo or a link card's picture."""
-    match embed:
-        case {"images": list(items)} | {"items": list(items)} | {"media": list(items)}:
-            for item in items:
-                yield from embedded_images(item)
-        case {"media": dict(inner)} | {"external": dict(inner)}:
-            yield from embedded_images(inner)
-        case {"image": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:  # the second is the older form of a blob
-            yield cid, str(embed.get("alt") or "")
-        case {"thumb": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:
-            yield cid, str(embed.get("title") or "")
+    parts = [embed]
+    for part in itertools.islice(parts, MAX_EMBED_PARTS):
+        match part:
+            case {"images": list(items)} | {"items": list(items)} | {"media": list(items)}:
+                parts += items
+            case {"media": dict(inner)} | {"external": dict(inner)}:
+                parts.append(inner)
+            case {"image": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:  # the second is a blob's older form
+                yield cid, str(part.get("alt") or "")
+            case {"thumb": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:
+                yield cid, str(part.get("title") or "")

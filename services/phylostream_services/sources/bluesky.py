@@ -26,6 +26,7 @@ POSTS = "app.bsky.feed.post"
 SECOND = 1_000_000  # cursors are in microseconds
 REWIND = 5 * SECOND  # on reconnecting, as Jetstream advises; what is repeated is recognised
 WINDOW = 32  # events whose files are downloaded at once, ahead of their turn to be published
+MAX_EVENT_BYTES = 16 * 2**20  # above any record that the network carries, since a larger one would block the stream
 FIRST_RETRY, LONGEST_RETRY = 0.5, 60.0  # seconds
 # Not next to a letter or digit, unless it is of a script that puts no spaces between words.
 _WHOLE_WORDS = r"(?<![^\W\u2e80-\ud7ff])(?:{})(?![^\W\u2e80-\ud7ff])"
@@ -68,7 +69,7 @@ class Bluesky:
         while True:
             before = self._ledger.get(self._cursor_key, 0)
             try:
-                async with connect(self._address()) as socket:
+                async with connect(self._address(), max_size=MAX_EVENT_BYTES) as socket:
                     await self._consume(socket)
             except InvalidURI:
                 raise PhylostreamError("Jetstream's address must start with ws:// or wss://") from None

@@ -13,6 +13,7 @@ from urllib.parse import urldefrag, urljoin, urlsplit
 from xml.etree import ElementTree
 
 import feedparser
+from feedparser.encodings import convert_to_utf8
 
 from phylostream.errors import RejectedError
 from phylostream.fetching import Fetched
@@ -36,6 +37,7 @@ class _Picture:
 def read_feed(document: Fetched) -> list[Sighting]:
     """One sighting for each picture of each entry, oldest first."""
     headers = {"content-location": document.url, "content-type": document.headers.get("Content-Type", "text/xml")}
+    _refuse_entities(convert_to_utf8(headers, document.body, {}))
     # A stream, because feedparser would take bytes for the name of a file. We keep only text, so need no sanitizing.
     feed = feedparser.parse(
         io.BytesIO(document.body), response_headers=headers, sanitize_html=False, resolve_relative_uris=False
@@ -51,6 +53,13 @@ def read_feed(document: Fetched) -> list[Sighting]:
         except ValueError:  # a link that is no URL spoils its own entry only
             continue
     return sorted(sightings, key=lambda sighting: sighting.published_at or datetime.max.replace(tzinfo=UTC))
+
+
+def _refuse_entities(document: bytes) -> None:
+    """Declared entities can expand a small document to gigabytes. Those that name one character are harmless."""
+    prolog = re.split(rb"<\w", document, maxsplit=1)[0]
+    if re.search(rb'<!ENTITY(?!\s+(%|\w+\s+"&#\w{1,8};"))', prolog):
+        raise RejectedError("not_a_feed", "the document declares XML entities of its own, which are not accepted")
 
 
 def _sightings(

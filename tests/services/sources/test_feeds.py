@@ -87,6 +87,17 @@ def test_a_malformed_feed_still_gives_its_images():
     assert urls('<title>Rain & wind</title><media:content url="/a.jpg"/>') == ["/a.jpg"]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_entities_that_could_expand_without_bound_are_refused(encoding):
+    def declaring(value):
+        items = rss('<title>A&e;</title><media:content url="/a.jpg"/>').decode()
+        return f'<?xml version="1.0"?>\n<!DOCTYPE rss [\n<!ENTITY e "{value}">\n]>\n{items}'.encode(encoding)
+
+    assert read(declaring("&#233;"))[0].text == "Aé"
+    with pytest.raises(RejectedError, match="entities"):
+        read(declaring("x" * 1000))
+
+
 def test_a_body_that_names_a_file_is_not_opened(tmp_path):
     (tmp_path / "feed.xml").write_bytes(rss('<media:content url="/a.jpg"/>'))
     with pytest.raises(RejectedError, match="neither RSS nor Atom"):
