@@ -8,8 +8,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from phylostream.geometry import Array
 
-COUNT = 160  # more blocks tell finer differences apart, at a proportional cost for every pair
-CANDIDATES = 900
+COUNT = 128  # more blocks tell finer differences apart, at a proportional cost for every pair
+CANDIDATES = 640
 MARGIN = 2  # pixels kept round a block, so that it can be filtered
 SIDE = 8 + 2 * MARGIN
 # The best blocks have about this standard deviation: flatter ones quantize to nothing, and in busier ones

@@ -22,6 +22,9 @@ LEAST_CAST = 3.0
 LEAST_DIFFERENCE = 13  # levels of 255, in an overview, for a pixel to count as altered
 LEAST_AREA = 8  # of such pixels
 MOST_BOXES = 8
+SAMPLES = 1200  # pixels to which the change of tone and colour is fitted
+
+_POWERS = np.vander(np.arange(-128, 128) / 128, 4, increasing=True).T
 
 
 def describe(parent: Specimen, child: Specimen, affine: Affine) -> Edits:
@@ -84,27 +87,32 @@ def _appearance(parent: Specimen, child: Specimen, affine: Affine) -> Edits:
         new, old, covered = _overlay(child.overview, parent.overview, between)
     else:
         old, new, covered = _overlay(parent.overview, child.overview, np.linalg.inv(between))
-    sampled = covered[2::5, 2::5] > 0
+    step = max(2, round(math.sqrt(covered.size / SAMPLES)))
+    sampled = covered[::step, ::step] > 0
     if sampled.sum() < 16:
         return {}
-    before, after = (image[2::5, 2::5][sampled].T[:3] - np.float32(128) for image in (old, new))
+    before, after = (image[::step, ::step][sampled].T[:3].astype(np.float32, order="C") - 128 for image in (old, new))
     level, weights = before[0] / 128, 1 / (1 + np.square((after[0] - before[0]) / 40)) ** 2
-    columns = np.array([np.ones_like(level), level, level**2, level**3, before[1], before[2]])
+    columns = np.array([np.ones_like(level), level, level * level, level * level * level, before[1], before[2]])
     for _ in range(3):
         fit, left = fitting.regress(columns, after, weights)
-        weights = fitting.trust(np.square(left).sum(axis=0), np.ones(len(level), bool), floor=9)
+        errors = np.square(left).sum(axis=0)
+        usual = float(np.partition(errors, len(errors) // 2)[len(errors) // 2])
+        weights = 1 / (1 + np.square(errors / (6 * usual + 9)))
     edits = _tone_and_colour(before, after, weights)
 
-    levels = np.arange(-128, 128, dtype=np.float32) / 128
-    curves = (fit[:, :4] @ [levels**power for power in range(4)] + 128).clip(0, 255).T.astype(np.float32)
-    luma = cv2.extractChannel(old, 0)
-    mixing = np.column_stack([np.zeros(3), fit[:, 4:], np.zeros(3), -128 * fit[:, 4:].sum(axis=1)])
-    expected = np.take(curves, luma, axis=0) + cv2.transform(old.astype(np.float32), mixing)
-    difference = cv2.transform(cv2.absdiff(expected, new[..., :3].astype(np.float32)), np.array([[1, 0.6, 0.6]]))
+    luma, red, blue, _ = cv2.split(old)
+    curves = (fit[:, :4] @ _POWERS + 128.5).clip(0, 255).astype(np.uint8)
+    unexplained = []
+    for curve, (of_red, of_blue), channel in zip(curves, fit[:, 4:].tolist(), cv2.split(new), strict=False):
+        tint = cv2.addWeighted(red, of_red, blue, of_blue, 128 * (1 - of_red - of_blue))
+        unexplained.append(cv2.absdiff(cv2.addWeighted(cv2.LUT(luma, curve), 1, tint, 1, -128), channel))
+    difference = cv2.addWeighted(unexplained[0], 1, cv2.add(*unexplained[1:]), 0.6, 0)
     # Edges differ with every resampling, so more is forgiven beside them.
     edges = cv2.morphologyEx(luma, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    usual = float(np.median(difference[2::5, 2::5][sampled]))
-    changed = (difference > LEAST_DIFFERENCE + 2 * usual + np.float32(0.22) * edges) & (covered > 0)
+    changed = (cv2.addWeighted(difference, 1, edges, -0.22, 0) > int(LEAST_DIFFERENCE + 2.5 * math.sqrt(usual))) & (
+        covered > 0
+    )
     to_child = np.linalg.inv(child.to_overview) @ (np.eye(3) if in_child else between)
     if altered := [_box(transform(to_child, outline), child.size) for outline in _regions(changed)]:
         edits["altered"] = altered

@@ -7,8 +7,8 @@ found out by a rival that explains the child better, or by how the two rivals st
 import numpy as np
 
 from phylostream.geometry import Array
+from phylostream.phylogeny.pairs import ANCESTOR, COUSIN, PARENT
 from phylostream.phylogeny.residuals import BANDS
-from phylostream.phylogeny.survey import ANCESTOR, COUSIN, PARENT
 
 # The evidence that depends on the child's own noise and texture, and so means most beside a rival's.
 COMPARED = [*range(4 * BANDS), 7 * BANDS + 3, 7 * BANDS + 6, *range(7 * BANDS + 8, 7 * BANDS + 12), 66, 67]

@@ -43,7 +43,7 @@ def measure(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Array:
         weights = fitting.trust(errors, inside, floor=4)
     altered = inside * errors / (errors + 60) * (errors > 20)
     flat, old_flat = 1 / (1 + np.square(texture)), 1 / (1 + np.square(old_texture))
-    colour, old_colour = np.hypot(red, blue), np.hypot(old_red, old_blue)
+    colour, old_colour = np.abs(red) + np.abs(blue), np.abs(old_red) + np.abs(old_blue)
     gained = (extreme - old_extreme) / 255
 
     def share(values: Array) -> Array:
@@ -73,8 +73,8 @@ def measure(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Array:
 
 def _cells(sketches: list[Array]) -> tuple[Array, Array]:
     """Each channel's mean about zero, shape (4, c, GRID²), and the luma's standard deviation, in 3×3 cells."""
-    stacked, size = np.concatenate(sketches), (GRID, GRID * len(sketches))
-    means = cv2.resize(cv2.boxFilter(stacked, cv2.CV_32F, (3, 3))[1::3, 1::3], size) - np.float32(128)
+    stacked = np.concatenate(sketches)
+    means = cv2.boxFilter(stacked, cv2.CV_32F, (3, 3))[1::3, 1::3] - np.float32(128)
     squares = cv2.sqrBoxFilter(cv2.extractChannel(stacked, 0), cv2.CV_32F, (3, 3))[1::3, 1::3]
     deviation = np.sqrt(np.maximum(squares - np.square(means[..., 0] + 128), 0))
     return np.ascontiguousarray(means.reshape(len(sketches), -1, 4).transpose(2, 0, 1)), deviation.reshape(-1, GRID**2)

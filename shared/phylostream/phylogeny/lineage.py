@@ -11,10 +11,11 @@ from phylostream.geometry import Affine, Array, Member
 from phylostream.phylogeny import model
 from phylostream.phylogeny.changes import describe
 from phylostream.phylogeny.edits import Edits
+from phylostream.phylogeny.pairs import PAIR
 from phylostream.phylogeny.signatures import POINTS
 from phylostream.phylogeny.solving import NO_PARENT, WINDOW, Solution, solve, window_round
 from phylostream.phylogeny.specimens import Specimen, Specimens
-from phylostream.phylogeny.survey import PAIR, Node, Survey
+from phylostream.phylogeny.survey import Node, Survey
 
 __all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
 
@@ -114,9 +115,8 @@ class Lineage:
                 above = self._placements[survey.members[place].image_id].parent
                 while above is not None and above not in places:
                     above = self._placements[above].parent
-                also = {orphans[0], orphans[0] if above is None else places[above]} - {place}
-                survey = survey.revisited(place, sorted(also))
-            _relate(survey.pairs[known:])
+                relative = places[above] if above else next(other for other in (*orphans, 0, 1) if other != place)
+                survey = survey.revisited(place, relative, model.shipped().pair)
             solution = solve(survey, parents, window_round(survey, parents, orphans), model.shipped().cell)
             changes = self._changes(survey, solution)
             parents[solution.window] = solution.parents
@@ -179,8 +179,7 @@ class Lineage:
         return self._survey.alignment(self._places[parent_id], self._places[child_id])
 
     def _try(self, member: Member, specimen: Specimen) -> tuple[Survey, Array, Solution]:
-        survey = self._survey.joined(member, specimen)
-        _relate(survey.pairs[len(self._survey.pairs) :])
+        survey = self._survey.joined(member, specimen, model.shipped().pair)
         parents = np.append(self._parents, NO_PARENT)
         window = window_round(survey, parents, [len(self._parents)])
         return survey, parents, solve(survey, parents, window, model.shipped().cell)
@@ -207,11 +206,6 @@ class Lineage:
 
     def _parent_places(self, places: Mapping[str, int]) -> Array:
         return np.array([places.get(self._placements[image_id].parent or "", NO_PARENT) for image_id in places], int)
-
-
-def _relate(pairs: Array) -> None:
-    if len(pairs):
-        pairs["relation"] = model.relate(model.shipped().pair, pairs["evidence"])
 
 
 def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes | None]:

@@ -4,15 +4,16 @@ The parent is sampled under each block, and one linear least-squares fit finds w
 besides: a resampling or sharpening kernel, a tone curve, and the last fraction of a pixel of alignment.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from phylostream.geometry import Affine, Array, corners, transform
+from phylostream.geometry import Array
 from phylostream.phylogeny import fitting
-from phylostream.phylogeny.blocks import COUNT, DCT, FREQUENCY, MARGIN, SIDE, filtered_dct
+from phylostream.phylogeny.blocks import COUNT, DCT, FREQUENCY, SIDE, filtered_dct
 from phylostream.phylogeny.registration import scale_of
 from phylostream.phylogeny.specimens import Specimen
 
@@ -35,7 +36,7 @@ _KERNELS = np.array(
 )
 _FITTED = np.flatnonzero((FREQUENCY > 0) & (FREQUENCY <= 5))  # the terms that survive most encoders
 _FITTED_KERNELS = np.ascontiguousarray(_KERNELS[..., _FITTED])
-_PATCH = np.mgrid[:SIDE, :SIDE][::-1].reshape(2, -1)
+_PATCH = np.mgrid[:SIDE, :SIDE][::-1].reshape(2, -1).astype(np.float32)
 _CENTRE = (SIDE - 1) / 2
 
 
@@ -57,24 +58,22 @@ class Prediction:
 def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Prediction:
     """Fit each (parent, child), starting from its map from child to parent."""
     count, children = len(pairs), [child for _, child in pairs]
-    snapped = [_snap(affine, child) for child, affine in zip(children, maps, strict=True)]
-    maps = np.array([affine for affine, _ in snapped])
-    sampled = [_sample(*pair, affine) for pair, affine in zip(pairs, maps, strict=True)]
-    samples, valid = np.array([patches for patches, _ in sampled], np.float32), np.array([ok for _, ok in sampled])
-    samples -= 128
+    to_luma = np.array([child.to_level(0) for child in children])
     extent = np.array([child.pyramid[0].shape[::-1] for child in children], np.float32)
-    places = (np.array([child.blocks.corners for child in children]) + np.float32(_CENTRE)) / extent[:, None] - 0.5
+    starts = np.array([child.blocks.corners for child in children])
+    maps, whole_pixels = _snap(maps, np.array([child.size for child in children]))
+    samples, valid = _sample([parent for parent, _ in pairs], starts, maps @ np.linalg.inv(to_luma))
+    places = (starts + np.float32(_CENTRE)) / extent[:, None] - 0.5
     x, y, level = places[..., :1], places[..., 1:], samples @ DCT[:, :1] / 1024
     vividness = np.square([child.blocks.chroma for child in children]).sum(axis=2, keepdims=True) / 4096
     gains = np.stack([level, level**2, vividness, x**2 + y**2], axis=1)
-    squares = np.square(samples - 128 * level) @ (DCT / 128)
 
     columns = np.empty((count, 18, COUNT, len(_FITTED)), np.float32)
     np.matmul(samples[:, None], _FITTED_KERNELS, out=columns[:, :9])
     np.multiply(columns[:, 7:9], x[:, None], out=columns[:, 9:11])
     np.multiply(columns[:, 7:9], y[:, None], out=columns[:, 11:13])
     np.multiply(columns[:, :1], gains, out=columns[:, 13:17])
-    columns[:, 17] = squares[..., _FITTED]
+    np.matmul(np.square(samples - 128 * level), _FITTED_KERNELS[0] / 128, out=columns[:, 17])
     targets = np.array([child.blocks.terms[:, _FITTED] for child in children])
     precision = 1 / (np.square([child.steps[_FITTED] for child in children])[:, None] / 12 + 1)
 
@@ -89,50 +88,62 @@ def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Predicti
 
     terms = samples @ (fit[:, :9] @ _KERNELS.reshape(9, -1)).reshape(count, -1, 64)
     terms[..., _FITTED] = targets - left.reshape(targets.shape)
-    corrected, error = zip(*map(_correct, children, maps, fit, valid), strict=True)
-    whole_pixels = np.array([whole for _, whole in snapped])
-    return Prediction(
-        samples, terms, valid, weights, fit[:, :7], fit[:, 13:15], np.array(corrected), np.array(error), whole_pixels
+
+    # The fitted weights of the gradients are a move of the sampling points.
+    moves, corrections = (
+        fit[:, 7:13].reshape(count, 3, 2).mT / fit[:, :1, None].clip(0.2),
+        np.tile(np.eye(3), (count, 1, 1)),
     )
+    moved = np.abs(moves[:, None, :, 0] + places @ moves[..., 1:].mT).max(
+        axis=(1, 2), where=valid[..., None], initial=0
+    )
+    error = moved * np.sqrt(np.abs(np.linalg.det(maps))).clip(max=1)
+    sound = (fit[:, 0] > 0.2) & (valid.sum(axis=1) >= 8) & (error < 4)
+    corrections[sound, :2, :2] += (moves[..., 1:] / extent[:, None])[sound]
+    corrections[sound, :2, 2] = (moves[..., 0] - moves[..., 1:].sum(axis=2) / 2)[sound]
+    maps = maps @ np.linalg.inv(to_luma) @ corrections @ to_luma
+    return Prediction(samples, terms, valid, weights, fit[:, :7], fit[:, 13:15], maps, error * sound, whole_pixels)
 
 
-def _snap(affine: Affine, child: Specimen) -> tuple[Affine, bool]:
-    whole, outline = np.rint(affine), corners(child.size)
-    whole[:2, 2] = np.rint((transform(affine, outline) - outline @ whole[:2, :2].T).mean(axis=0))
-    near = np.abs(transform(whole - affine, outline)).max() < SNAP and scale_of(whole) == 1
-    return (whole, True) if near else (affine, False)
+def _snap(maps: Array, sizes: Array) -> tuple[Array, Array]:
+    """The maps, made exact where they move whole pixels, and which those are."""
+    whole = np.rint(maps)
+    slack = (maps - whole)[:, :2, :2] * sizes[:, None] / 2
+    shift = maps[:, :2, 2] + slack.sum(axis=2)
+    whole[:, :2, 2] = np.rint(shift)
+    near = (np.abs(shift - whole[:, :2, 2]) + np.abs(slack).sum(axis=2) < SNAP).all(axis=1)
+    near &= np.abs(whole[:, :2, :2]).sum(axis=(1, 2)) == 2
+    return np.where(near[:, None, None], whole, maps), near
 
 
-def _sample(parent: Specimen, child: Specimen, affine: Affine) -> tuple[Array, Array]:
-    from_luma = affine @ np.linalg.inv(child.to_level(0))
-    level = parent.level_for(scale_of(from_luma) / 1.5)
-    to_source, source = parent.to_level(level) @ from_luma, parent.pyramid[level]
-    strides = np.linalg.norm(to_source[:2, :2], axis=1)
-    if strides.max() > ALIASING:
-        source = cv2.sepFilter2D(source, -1, _low_pass(strides[0]), _low_pass(strides[1]))
-    starts, offsets = transform(to_source, child.blocks.corners), to_source[:2, :2] @ _PATCH
-    x, y = starts.T.astype(np.float32)[..., None] + offsets.astype(np.float32)[:, None]
-    centres, reach = starts + offsets.mean(axis=1), np.ptp(offsets, axis=1) / 2 * (SIDE - MARGIN) / SIDE
-    valid = ((centres >= reach) & (centres <= np.subtract(source.shape[::-1], 1) - reach)).all(axis=1)
-    return cv2.remap(source, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE), valid
+def _sample(parents: Sequence[Specimen], starts: Array, maps: Array) -> tuple[Array, Array]:
+    """Each parent's luma under the patches at `starts`, and whether it covers them."""
+    levels = [parent.level_for(scale_of(affine) / 1.5) for parent, affine in zip(parents, maps, strict=True)]
+    sources = [parent.pyramid[level] for parent, level in zip(parents, levels, strict=True)]
+    maps = (np.array([parent.to_level(level) for parent, level in zip(parents, levels, strict=True)]) @ maps).astype(
+        np.float32
+    )
+    linear = maps[:, :2, :2]
+    starts, offsets = linear @ starts.mT + maps[:, :2, 2:], linear @ _PATCH
+    samples = np.empty((len(parents), COUNT, SIDE**2), np.float32)
+    for number, (source, strides) in enumerate(zip(sources, np.linalg.norm(linear, axis=2).tolist(), strict=True)):
+        if max(strides) > ALIASING:
+            source = cv2.sepFilter2D(source, -1, *(_low_pass(round(stride, 2)) for stride in strides))
+        x, y = starts[number, ..., None] + offsets[number, :, None]
+        samples[number] = cv2.remap(source, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+    samples -= 128
+    centres, reach = (
+        starts + _CENTRE * linear.sum(axis=2, keepdims=True),
+        4.5 * np.abs(linear).sum(axis=2, keepdims=True),
+    )
+    limits = np.array([source.shape[::-1] for source in sources])[..., None] - 1
+    return samples, ((centres >= reach) & (centres <= limits - reach)).all(axis=1)
 
 
+@functools.lru_cache(maxsize=256)
 def _low_pass(stride: float) -> Array:
     """A Lanczos kernel for taking every `stride`th pixel."""
     stride = min(max(stride, 1), 8)
     taps = np.arange(-int(3 * stride), int(3 * stride) + 1) / stride
     kernel = np.sinc(taps) * np.sinc(taps / 3)
     return (kernel / kernel.sum()).astype(np.float32)
-
-
-def _correct(child: Specimen, affine: Affine, fit: Array, valid: Array) -> tuple[Affine, float]:
-    """Turn the fitted weights of the gradients back into a move of the sampling points."""
-    if fit[0] < 0.2 or valid.sum() < 8:
-        return affine, 0.0
-    shift, slopes = fit[7:9] / fit[0], fit[9:13].reshape(2, 2).T / fit[0]
-    correction = np.eye(3)
-    correction[:2, :2] += slopes / child.pyramid[0].shape[::-1]
-    correction[:2, 2] = shift - slopes.sum(axis=1) / 2
-    moved = np.abs(transform(correction - np.eye(3), child.blocks.corners[valid])).max()
-    to_luma, error = child.to_level(0), float(moved) * min(1, scale_of(affine))
-    return (affine @ np.linalg.inv(to_luma) @ correction @ to_luma, error) if error < 4 else (affine, 0.0)

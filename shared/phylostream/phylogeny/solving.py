@@ -15,8 +15,9 @@ from phylostream.phylogeny.context import Cells
 from phylostream.phylogeny.kruskal import oriented_kruskal
 from phylostream.phylogeny.model import limited
 from phylostream.phylogeny.network import Network
+from phylostream.phylogeny.pairs import COUSIN, EVIDENCE, PARENT
 from phylostream.phylogeny.specimens import TRAITS
-from phylostream.phylogeny.survey import COUSIN, EVIDENCE, PARENT, Survey
+from phylostream.phylogeny.survey import Survey
 
 WINDOW = 56  # a larger one corrects mistakes further from an arrival, at a cubic cost
 NO_PARENT = -1

@@ -15,7 +15,7 @@ DEFAULT_CACHE_BYTES = 256 * 2**20
 FULL_SIDE = 3200  # a picture over twice this long is reduced, and loses the evidence of its block grid
 SMALLEST_SIDE = 32  # a picture under this is enlarged, so that it has some blocks
 OVERVIEW_SIDE = 320  # the most that an overview measures
-SKETCH_SIDE = 96
+SKETCH_SIDE = 84
 CODINGS = ("jpeg", "webp", "lossy", "lossless")
 TRAITS = 13
 
@@ -79,7 +79,7 @@ class Specimen:
         """What the image says of itself, with no other to compare it to."""
         pixels, terms = self.size[0] * self.size[1], self.blocks.terms
         coding = "lossy" if self.coding == "jpeg" and not self.on_lattice else self.coding
-        bands = [(blocks.FREQUENCY > low) & (blocks.FREQUENCY <= high) for low, high in ((0, 2), (2, 5), (5, 14))]
+        bands = [(low < blocks.FREQUENCY) & (high >= blocks.FREQUENCY) for low, high in ((0, 2), (2, 5), (5, 14))]
         return np.array(
             [
                 *(coding == kind for kind in CODINGS),

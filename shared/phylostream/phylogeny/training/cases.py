@@ -1,24 +1,30 @@
-"""Run families through the real survey, to get the pairs that a live group would have."""
+"""Measure a family once, and replay it as the many live groups that it could have been."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from random import Random
 
 import numpy as np
 
 from phylostream.geometry import Array, Member
+from phylostream.phylogeny import shortlist
 from phylostream.phylogeny.metrics import ancestors, restrict
+from phylostream.phylogeny.pairs import ANCESTOR, CHILD, COUSIN, DESCENDANT, PAIR, PARENT, earlier_first
 from phylostream.phylogeny.solving import NO_PARENT
 from phylostream.phylogeny.specimens import Specimens
-from phylostream.phylogeny.survey import ANCESTOR, CHILD, COUSIN, DESCENDANT, PAIR, PARENT, Survey
-from phylostream.phylogeny.training.families import Copy, as_members
+from phylostream.phylogeny.survey import Survey
+from phylostream.phylogeny.training.families import Copy, as_members, random_family
 
-ORIGINAL_LAST = 0.3  # the share of families that are seen for a long time without their original
+ORIGINAL_LAST = 0.25  # the share of replays that go on for a long time without the original
+
+# A group at one time, and each member's nearest ancestor among those then held.
+Moment = tuple[Survey, Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
-    """A family in its order of arrival."""
+    """A family in which every pair was compared."""
 
     members: list[Member]
     parents: dict[int, int | None]
@@ -36,27 +42,37 @@ class Case:
 
         return np.array([relation(*ends) for ends in self.pairs["ends"].tolist()])
 
-    def moments(self) -> Iterator[tuple[Survey, Array]]:
-        """The group at a few times, when some images have yet to come, and each one's nearest ancestor then held."""
-        size = len(self.members)
-        late_original = [size - 1] if self.parents[size - 1] is None else []
-        for held in sorted({size, round(0.8 * size), round(0.55 * size), round(0.25 * size), *late_original} - {0, 1}):
-            truth = restrict(self.parents, range(held))
-            pairs = self.pairs[self.pairs["ends"][:, 1] < held]
-            survey = Survey(Specimens(lambda _: b""), self.members[:held], [], pairs)
-            yield survey, np.array([NO_PARENT if parent is None else parent for parent in truth.values()])
+    def replay(self, rng: np.random.Generator) -> Iterator[Moment]:
+        """Let the images arrive in a random order, keeping only the pairs that the shortlist asks for."""
+        size, late = len(self.members), rng.random() < ORIGINAL_LAST
+        order = [place for place in rng.permutation(size).tolist() if self.parents[place] is not None]
+        original = next(place for place, parent in self.parents.items() if parent is None)
+        order.insert(size if late else int(size * rng.random() ** 3), original)
+        every = self.pairs.copy()
+        every["ends"] = np.argsort(order)[every["ends"]]
+        every = earlier_first(every)
+        every, kept = every[np.lexsort(every["ends"].T)], every[:0]
+        for place in range(1, size):
+            own = every[every["ends"][:, 1] == place]
+            kept = np.concatenate([kept, shortlist.search(np.arange(place), own["distance"], kept, own.__getitem__)])
+        for held in sorted({size, size - late, round(0.6 * size), round(size * rng.uniform(0.15, 0.9))} - {0, 1}):
+            truth = restrict(self.parents, order[:held]).values()
+            members, pairs = [self.members[place] for place in order[:held]], kept[kept["ends"][:, 1] < held]
+            parents = np.array([NO_PARENT if parent is None else order.index(parent) for parent in truth])
+            yield Survey(Specimens(lambda _: b""), members, [], pairs), parents
 
 
 def observe(family: list[Copy], rng: Random) -> Case:
     copies = rng.sample(family, len(family))
-    if rng.random() < ORIGINAL_LAST:
-        copies.sort(key=lambda copy: copy.parent is None)
-    elif rng.random() < 0.7:
-        copies.remove(family[0])
-        copies.insert(rng.randint(0, len(copies) // 2), family[0])
     members, specimens = as_members(copies, rng), Specimens({copy.id: copy.data for copy in copies}.__getitem__)
     survey = Survey(specimens, members[:1], [], np.zeros(0, PAIR))
     for member in members[1:]:
-        survey = survey.joined(member, specimens[member.image_id])
+        survey = survey.joined(member, specimens[member.image_id], network=None)
     places = {copy.id: place for place, copy in enumerate(copies)}
     return Case(members, {place: places.get(copy.parent or "") for place, copy in enumerate(copies)}, survey.pairs)
+
+
+def study(photo: Path, seed: int) -> Case:
+    """Grow a random family from a photo, and measure it."""
+    rng = Random(seed)
+    return observe(random_family(photo, rng), rng)

@@ -10,24 +10,23 @@ from phylostream.phylogeny import marginals
 from phylostream.phylogeny.context import Cells
 from phylostream.phylogeny.model import Model, limited, relate
 from phylostream.phylogeny.network import Network, log_softmax
+from phylostream.phylogeny.pairs import RELATIONS
 from phylostream.phylogeny.solving import NO_PARENT, solve
-from phylostream.phylogeny.survey import RELATIONS, Survey
-from phylostream.phylogeny.training.cases import Case
+from phylostream.phylogeny.training.cases import Case, Moment
 from phylostream.phylogeny.training.descent import averaged, descend, untrained
 
 FOLDS = 3
+REPLAYS = 2
 BATCH = 512
 PAIR_FIT = dict(widths=(128, 64), epochs=14, decay=0.15, noise=0.1)
 CELL_FIT = dict(widths=(64, 32), epochs=8, decay=0.2, noise=0.15)
-
-Moment = tuple[Survey, Array]
 
 
 def fit(cases: Sequence[Case], rng: np.random.Generator, report: Callable[[str], None]) -> Model:
     folds = [cases[start::FOLDS] for start in range(FOLDS)]
     report("Fitting the relations of pairs")
     pair = fit_pairs(folds, rng)
-    moments = [[moment for case in fold for moment in case.moments()] for fold in folds]
+    moments = [[moment for case in fold for _ in range(REPLAYS) for moment in case.replay(rng)] for fold in folds]
     report("Fitting the odds of cells")
     cell = fit_cells(moments, rng)
     report("Fitting the confidence of roots")

@@ -1,0 +1,70 @@
+"""Choose the few members that an image is compared with in full."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from phylostream.geometry import Array
+from phylostream.phylogeny.pairs import ANCESTOR, PARENT
+
+# Given some members' places, their new pairs with the image, in which it is the second.
+Compare = Callable[[Array], Array]
+
+# Each of these trades the cost of an arrival for the chance of missing an edge.
+FEWEST, MOST = 2, 6  # in the first round
+DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
+MORE_PARENTS = 2
+MORE_CHILDREN = 3
+FARTHEST = 4.0  # the longest detour that the second round takes
+
+
+def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:
+    """Compare an image with those in `pool` (sorted places) that could be its parent or its children.
+
+    `distances` are its signature's from theirs, and `known` holds every earlier pair with an end in the pool.
+    The first round goes by distance. The second follows up what the first has found.
+    """
+    slots = np.searchsorted(pool, known["ends"]).clip(max=len(pool) - 1)
+    pooled = pool[slots] == known["ends"]
+    inner = pooled.all(axis=1)
+    detours = _detours(distances, slots[inner], known["distance"][inner])
+    order = np.lexsort((distances, detours))
+    chosen = order[: np.clip(np.count_nonzero(detours < DETOUR), FEWEST, MOST)]
+    fresh = compare(pool[chosen])
+    found = np.exp(fresh["relation"].astype(float))
+
+    # The chance that each end of a known pair is the other's parent, or is its ancestor of any kind.
+    chances = np.exp(known["relation"].astype(float))
+    fathers = np.column_stack([chances[:, PARENT], chances[:, ::-1][:, PARENT]])
+    precedes = fathers + np.column_stack([chances[:, ANCESTOR], chances[:, ::-1][:, ANCESTOR]])
+    above, settled = np.zeros((len(pool), len(pool))), np.zeros(len(pool))
+    above[slots[inner], slots[inner, ::-1]] = precedes[inner]
+    np.maximum.at(settled, slots[pooled], fathers[:, ::-1][pooled])
+    is_below = found[:, ::-1][:, [PARENT, ANCESTOR]].sum(axis=1)
+    np.maximum.at(settled, chosen, is_below)
+
+    # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
+    doubt = 1 - found[:, PARENT].max()
+    upward = (0.1 + above[:, chosen].max(axis=1)) * doubt / detours**2
+    downward = (1 - settled) * (0.3 + 0.7 * is_below.max()) / detours**2
+    upward[chosen] = downward[chosen] = 0
+    more = np.union1d(_best(upward, MORE_PARENTS, 0.02), _best(downward, MORE_CHILDREN, 0.02))
+    return np.concatenate([fresh, compare(pool[more])]) if len(more) else fresh
+
+
+def _best(promise: Array, most: int, least: float) -> Array:
+    best = np.argsort(-promise, kind="stable")[:most]
+    return best[promise[best] > least]
+
+
+def _detours(distances: Array, links: Array, lengths: Array) -> Array:
+    """Each distance, over the longest step of the gentlest way round through `links` of shape (m, 2).
+
+    The nearest members are often each other's near copies. The ones that matter are those that the image would
+    join in a minimum spanning tree, and for them this is 1.
+    """
+    starts, ends, lengths = links.T.ravel(), links[:, ::-1].T.ravel(), np.tile(lengths, 2)
+    longest_step = distances.astype(np.float32)
+    for _ in range(3):
+        np.minimum.at(longest_step, ends, np.maximum(longest_step[starts], lengths))
+    return distances / longest_step
