@@ -19,7 +19,7 @@ class Filler:
         self.donors = [donor for donor in donors if len(donor.keypoints) >= INDEXED_KEYPOINTS]
         pool = np.concatenate([donor.keypoints["descriptor"][:INDEXED_KEYPOINTS] for donor in self.donors])
         self._pool, self._rng = pool.astype(np.float32), rng
-        index = faiss.index_factory(pool.shape[1], "IVF256,Flat")
+        index = faiss.IndexIVFFlat(faiss.IndexFlatL2(pool.shape[1]), pool.shape[1], 256)
         index.train(self._pool)
         index.add(self._pool)
         index.nprobe = 4

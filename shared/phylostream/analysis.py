@@ -52,7 +52,7 @@ def analyze(
     if trees == "auto" and dissimilarity == "published":
         raise PhylostreamError("the published dissimilarity cannot choose the number of trees; give a number")
     tune_process()
-    files, rejected = _identify(find_files([paths] if isinstance(paths, str | os.PathLike) else paths))
+    files, rejected = identify([paths] if isinstance(paths, str | os.PathLike) else paths)
     with _workers(min(workers, len(files))) as run:
         with tempfile.TemporaryDirectory() as folder, dbm.dumb.open(Path(folder, "features"), "n") as shelf:
             grouping = Grouping(threshold=threshold, densities=densities, shelf=shelf)
@@ -70,11 +70,11 @@ def analyze(
     return Analysis(groups=sorted(groups, key=lambda group: -len(group.images)), rejected=rejected)
 
 
-def _identify(paths: list[Path]) -> tuple[dict[str, list[Path]], list[Rejection]]:
-    """The files that hold each image, so that the same bytes are worked on once."""
+def identify(paths: Iterable[str | os.PathLike[str]]) -> tuple[dict[str, list[Path]], list[Rejection]]:
+    """The files that hold each image id, and those that cannot be read."""
     files: dict[str, list[Path]] = {}
     rejected = []
-    for path in paths:
+    for path in find_files(paths):
         try:
             files.setdefault(image_id(read_file(path)), []).append(path)
         except RejectedError as error:

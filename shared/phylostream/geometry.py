@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-Affine = NDArray[np.float64]
+Affine = NDArray[np.floating[Any]]
 Size = tuple[int, int]
 
 

@@ -58,6 +58,16 @@ def analyze(
         sys.stdout.buffer.write(result.model_dump_json().encode() + b"\n")
     else:
         print_analysis(result)
+    if html:
+        from phylostream.exports.report import render_report
+        from phylostream.imaging.files import read_file
+
+        files = {image_id: copies[0] for image_id, copies in analysis.identify(paths)[0].items()}
+        report = render_report(result.groups, lambda image_id: read_file(files[image_id]), result.rejected)
+        try:
+            html.write_text(report, encoding="utf-8")
+        except OSError as error:
+            raise PhylostreamError(f"cannot write the report {html}: {error.strerror}") from error
 
 
 def _cores() -> int:

@@ -17,9 +17,9 @@ EDGE_WEIGHT = 0.25  # banners, frames and logos keep to the edges
 COVERED = 0.2  # a photograph in one image, and graphic in the other
 OVERLAID = 0.3  # light and dark fall alike, but one image has far more detail, such as a watermark
 FOREIGN, FOREIGN_SMOOTH = 1.4, 1.0  # even light and dark differ
-ALIKE_CORRELATION, OVERLAY_RATIO = 0.7, 2.5
+OVERLAY_RATIO = 2.5
 
-TONE_TOLERANCE = 20  # grey levels
+TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 14, 35  # grey levels
 # Any two sets of stripes correlate, and from afar lines of text are stripes.
 MIN_PHOTO_GRAIN, MIN_GRAPHIC_GRAIN = 0.3, 0.7
 
@@ -33,20 +33,17 @@ def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
 
     `photos` says for each tile in how many of the two images it is photographic.
     """
-    spread = (tiles.centres - tiles.centres.min(axis=0)) / (np.ptp(tiles.centres, axis=0) + 1e-9)
-    weights = 1 - (1 - EDGE_WEIGHT) * np.abs(2 * spread - 1).max(axis=1) ** 2
+    weights = _centrality(tiles)
     support = weights[agrees & (photos == 2)].sum()
     if support < max(MIN_AGREEING, MIN_PHOTO_SHARE * weights.sum()):
         return 0.0
     if np.median(tiles.grain_correlation[agrees]) < MIN_PHOTO_GRAIN:
         return 0.0
     textured = tiles.texture.max(axis=0) > CLEAR_TEXTURE
-    if _rest_is_alike(tiles, ~agrees, photos):
-        ratio = tiles.texture[1] / tiles.texture[0]
-        overlaid = np.abs(np.log(ratio / np.median(ratio[agrees]))) > np.log(OVERLAY_RATIO)
-        against = textured * np.where(overlaid, OVERLAID, 1)
-    else:
-        against = np.where(textured, FOREIGN, FOREIGN_SMOOTH)
+    ratio = tiles.texture[1] / tiles.texture[0]
+    overlaid = np.abs(np.log(ratio / np.median(ratio[agrees]))) > np.log(OVERLAY_RATIO)
+    foreign = _tone_error(tiles, agrees) > np.where(overlaid, OVERLAY_TONE_TOLERANCE, TONE_TOLERANCE)
+    against = np.where(foreign, np.where(textured, FOREIGN, FOREIGN_SMOOTH), textured * np.where(overlaid, OVERLAID, 1))
     against = np.where(photos == 2, against, COVERED * photos * textured)
     return float(support / (support + (weights * against)[~agrees].sum()))
 
@@ -56,21 +53,25 @@ def graphic_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
 
     Plain areas count too: one frame round two smooth pictures differs only there.
     """
-    ours, theirs = tiles.brightness
-    gain, offset = np.linalg.lstsq(np.column_stack([ours, np.ones(len(ours))]), theirs)[0]
-    off_tone = np.abs(gain * ours + offset - theirs) > TONE_TOLERANCE
-    differs = ~agrees & (off_tone | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
+    differs = ~agrees & ((_tone_error(tiles, agrees) > TONE_TOLERANCE) | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
     if (differs & (photos == 2)).sum() > max(MIN_AGREEING / 2, (agrees & (photos == 2)).sum()):
         return 0.0  # the same page round another photograph
     if np.median(tiles.grain_correlation[agrees]) < MIN_GRAPHIC_GRAIN:
         return 0.0
-    return float(agrees.sum() / (agrees.sum() + differs.sum()))
+    weights = _centrality(tiles)
+    return float(weights[agrees].sum() / weights[agrees | differs].sum())
 
 
-def _rest_is_alike(tiles: Tiles, rest: Array, photos: Array) -> bool:
-    """Whether light and dark still fall alike where the detail does not agree."""
-    for least in (2, 1):
-        if (chosen := rest & (photos >= least)).sum() > MIN_AGREEING:
-            (ours, shared), (_, theirs) = np.cov(tiles.brightness[:, chosen])
-            return bool(shared >= ALIKE_CORRELATION * np.sqrt(ours * theirs))
-    return True
+def _centrality(tiles: Tiles) -> Array:
+    spread = (tiles.centres - tiles.centres.min(axis=0)) / (np.ptp(tiles.centres, axis=0) + 1e-9)
+    return 1 - (1 - EDGE_WEIGHT) * np.abs(2 * spread - 1).max(axis=1) ** 2
+
+
+def _tone_error(tiles: Tiles, agrees: Array) -> Array:
+    """How much lighter or darker each tile is than the change of tone in the agreeing ones explains."""
+    means, deviations = (
+        tiles.brightness[:, agrees].mean(axis=1),
+        tiles.brightness[:, agrees].std(axis=1) + TONE_TOLERANCE,
+    )
+    ours, theirs = (tiles.brightness - means[:, None]) / deviations[:, None]
+    return np.abs(ours - theirs) * deviations.min()

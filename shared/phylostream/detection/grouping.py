@@ -18,7 +18,7 @@ class Grouping:
         *,
         threshold: float = DEFAULT_THRESHOLD,
         densities: Densities | None = None,
-        shelf: MutableMapping[bytes, bytes] | None = None,
+        shelf: MutableMapping[str | bytes, bytes] | None = None,
     ) -> None:
         """`shelf` holds the features of indexed images, some 40 KB each; by default they stay in memory."""
         self.detector = Detector(self, threshold=threshold, densities=densities)
@@ -30,7 +30,7 @@ class Grouping:
         decision = self.detector.decide(features)
         group_id = decision.group_id or image_id
         if decision.entries:
-            self._shelf[image_id.encode()] = features.to_bytes()
+            self._shelf[image_id] = features.to_bytes()
         self._join(group_id, Member(image_id, features.size, decision.to_frame, decision.anchor_id), decision.entries)
         for absorbed_id, to_frame in decision.absorbed.items():
             for member in self.groups.pop(absorbed_id):
@@ -38,7 +38,7 @@ class Grouping:
         return decision
 
     def features(self, image_id: str) -> Features | None:
-        stored = self._shelf.get(image_id.encode())
+        stored = self._shelf.get(image_id)
         return Features.from_bytes(stored) if stored else None
 
     def member(self, image_id: str) -> Member | None:

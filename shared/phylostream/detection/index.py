@@ -60,7 +60,7 @@ class Index:
         self._dead_slots.append(slot)
         if len(self._dead_slots) > PURGE_SHARE * len(self):
             faiss.omp_set_num_threads(1)
-            self._faiss.remove_ids(np.array(self._dead_slots, np.int64))
+            self._faiss.remove_ids(faiss.IDSelectorBatch(np.array(self._dead_slots, np.int64)))
             self._dead_slots.clear()
 
     def probe(self, descriptors: Array) -> list[list[Hit]]:

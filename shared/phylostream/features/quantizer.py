@@ -3,6 +3,7 @@
 import functools
 from dataclasses import dataclass
 from pathlib import Path
+from typing import cast
 
 import faiss
 import numpy as np
@@ -40,7 +41,7 @@ class Quantizer:
         return self._encoder.sa_encode(compact.astype(np.float32)).tobytes()
 
     def new_index(self) -> faiss.IndexIVF:
-        return faiss.deserialize_index(self.empty_index)
+        return cast(faiss.IndexIVF, faiss.deserialize_index(self.empty_index))
 
     @functools.cached_property
     def _encoder(self) -> faiss.IndexIVF:
@@ -68,7 +69,7 @@ def fit_quantizer(descriptors: Array, rng: np.random.Generator) -> Quantizer:
     mean = upright.mean(axis=0)
     projection *= TYPICAL_LENGTH / np.linalg.norm((upright - mean) @ projection, axis=1).mean()
 
-    index = faiss.index_factory(DIMENSIONS, LAYOUT)
+    index = cast(faiss.IndexIVFScalarQuantizer, faiss.index_factory(DIMENSIONS, LAYOUT))
     index.sq.rangestat, index.sq.rangestat_arg = faiss.ScalarQuantizer.RS_meanstd, 2.7
     index.train(((upright - mean) @ projection).astype(np.float32))
     return Quantizer(handedness, mean, projection.astype(np.float32), faiss.serialize_index(index))

@@ -4,6 +4,7 @@ import contextlib
 import re
 
 from PIL import ExifTags, Image, IptcImagePlugin
+from PIL.ImageFile import ImageFile
 
 from phylostream.imaging.decoding import open_image
 
@@ -24,7 +25,7 @@ def claims(data: bytes) -> dict[str, str]:
     return found
 
 
-def _exif(image: Image.Image) -> dict[str, object]:
+def _exif(image: ImageFile) -> dict[str, object]:
     # The base class reads what the header held; PNG's own method would decode the whole image to look further.
     exif, tag = Image.Image.getexif(image), ExifTags.Base
     values = {
@@ -36,7 +37,7 @@ def _exif(image: Image.Image) -> dict[str, object]:
     return {name: value.encode("latin-1") if isinstance(value, str) else value for name, value in values.items()}
 
 
-def _iptc(image: Image.Image) -> dict[str, object]:
+def _iptc(image: ImageFile) -> dict[str, object]:
     record = IptcImagePlugin.getiptcinfo(image) or {}
     return {name: record.get(key) for name, key in IPTC_FIELDS.items()}
 

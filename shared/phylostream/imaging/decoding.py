@@ -11,6 +11,7 @@ from typing import Literal
 import numpy as np
 import pi_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.ImageFile import ImageFile
 
 from phylostream.errors import RejectedError
 from phylostream.geometry import Array, Size
@@ -24,7 +25,8 @@ warnings.filterwarnings("ignore", module=r"PIL\.")
 Mode = Literal["RGB", "YCbCr", "L"]
 
 # Listed, because some of Pillow's other readers start programs (EPS runs Ghostscript).
-FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "HEIF", "ICO", "JPEG2000", "PPM", "QOI", "TGA")
+SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI")
+FORMATS = (*SIGNED_FORMATS, "BMP", "ICO", "PPM", "TGA")  # other files often begin as these do
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -61,10 +63,10 @@ def check_length(length: int) -> None:
         raise RejectedError("too_many_bytes", f"the file is larger than the limit of {MAX_BYTES // 2**20} MiB")
 
 
-def open_image(data: bytes) -> Image.Image:
+def open_image(data: bytes) -> ImageFile:
     """Read a file's header and check it against the limits. No pixels are decoded."""
     check_length(len(data))
-    with _rejecting():
+    with _rejecting(data):
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
@@ -78,7 +80,7 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
     its longer side keeps that many pixels. A JPEG's "L" and "YCbCr" are the stored planes, with no trip through RGB.
     """
     image = open_image(data)
-    with _rejecting():
+    with _rejecting(data):
         stored, shrink = image.size, max(1, max(image.size) // longest) if longest else 1
         drafted = image.draft(mode, (max(1, stored[0] // shrink), max(1, stored[1] // shrink)))
         image.load()
@@ -98,11 +100,13 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
 
 
 @contextlib.contextmanager
-def _rejecting() -> Iterator[None]:
+def _rejecting(data: bytes) -> Iterator[None]:
     """Turn the many exceptions of Pillow's decoders into a rejection."""
     try:
         yield
     except UnidentifiedImageError:
+        if any((starts_like := Image.OPEN[name][1]) and starts_like(data[:16]) for name in SIGNED_FORMATS):
+            raise RejectedError("truncated", "the image is truncated or damaged: its header is unreadable") from None
         raise RejectedError("not_an_image", "the file is not an image in a supported format") from None
     except Image.DecompressionBombError:
         reason = f"the image has more pixels than the limit of {MAX_PIXELS // 10**6} million"
