@@ -41,13 +41,14 @@ def configure(settings: Settings) -> None:
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=steps))
     logging.basicConfig(handlers=[handler], level="ERROR", force=True)
-    logging.getLogger(__package__).setLevel(settings.log_level.upper())
+    ours = logging.getLogger("phylostream")
+    ours.setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
     for name in SILENCED:
         logging.getLogger(name).setLevel("CRITICAL")
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
-        logger_factory=structlog.stdlib.LoggerFactory(),
+        logger_factory=lambda: ours,
     )
 
 

@@ -9,6 +9,7 @@ RETRIES = Counter("phylostream_retries", "Work that had to be done again", ["sta
 LATENCY = Histogram("phylostream_stage_seconds", "Time to store and send on one record", ["stage"], buckets=_SECONDS)
 CPU = Counter("phylostream_stage_cpu_seconds", "CPU time inside the stage itself", ["stage"])
 LAG = Gauge("phylostream_lag_records", "Records waiting for this process", ["stage"])
+PARTITIONS = Gauge("phylostream_partitions", "Partitions assigned to this process", ["stage"])
 PROBES = Histogram("phylostream_probes", "Probes for one image", ["answer"], buckets=(1, 2, 5, 10, 15, 25, 50, 100))
 INDEX_SIZE = Gauge("phylostream_index_images", "Images in this process's index")
 INBOX = Gauge("phylostream_inbox_items", "Waiting in the inbox", ["kind"])

@@ -27,12 +27,13 @@ router = APIRouter(prefix="/v1", tags=["events"], dependencies=[READ])
 
 
 @router.get("/events", response_class=StreamingResponse, responses={200: {"content": {"text/event-stream": {}}}})
-async def follow(
+async def stream_events(
     context: Context,
     group: Annotated[Sequence[Id], Query(description="Only these groups, and any that absorb them")] = (),
     source: Annotated[Sequence[str], Query(description="Only sightings from these sources")] = (),
     watched: Annotated[bool, Query(description="Only groups that hold a watched image")] = False,
     from_start: Annotated[bool, Query(description="Begin with the oldest event held, rather than from now")] = False,
+    follow: Annotated[bool, Query(description="Wait for more, rather than end with the last event held")] = True,
     last_event_id: Annotated[int | None, Header(ge=0, lt=2**63)] = None,
 ) -> StreamingResponse:
     """Each message's data is one event. A `Last-Event-ID` from which it cannot resume is answered with 410."""
@@ -41,10 +42,10 @@ async def follow(
     start = await context.shared.read(_start, last_event_id, from_start)
     only = Filter(groups=await context.shared.read(_with_successors, group), sources=source, watched=watched)
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
-    return StreamingResponse(_stream(context, start, only), media_type="text/event-stream", headers=headers)
+    return StreamingResponse(_stream(context, start, only, follow), media_type="text/event-stream", headers=headers)
 
 
-async def _stream(context: Service, last: int, only: Filter) -> AsyncIterator[str]:
+async def _stream(context: Service, last: int, only: Filter, follow: bool) -> AsyncIterator[str]:
     context.feed.listeners += 1
     try:
         yield f"retry: 1000\nid: {last}\n\n"  # so that a client that has had no event yet can still resume
@@ -55,7 +56,9 @@ async def _stream(context: Service, last: int, only: Filter) -> AsyncIterator[st
                 wanted = [row for row in rows if not only or only.passes(Event.model_validate_json(row.body).data)]
                 last = rows[-1].number if rows else last
                 yield "".join(f"id: {row.number}\ndata: {row.body}\n\n" for row in wanted) or ":\n\n"
-                await context.feed.wait_beyond(last, KEEP_ALIVE)
+                if not (rows or follow):
+                    return
+                await context.feed.wait_beyond(last, KEEP_ALIVE if follow and len(rows) < outbox.PAGE else 0)
     finally:
         context.feed.listeners -= 1
 

@@ -83,6 +83,13 @@ class DeadLetterPage(Page):
     dead_letters: list[NumberedDeadLetter]
 
 
+class Backlog(Message):
+    """What has reached the store and is not yet published. Records still in the images topic are not counted."""
+
+    waiting: dict[str, int] = Field(description="By the stage that it waits for")
+    events_to_relay: int = Field(description="At most this many have yet to be sent to Kafka, if there is a broker")
+
+
 class Detachment(Message):
     image_ids: list[Id] = Field(min_length=1, max_length=10_000)
 

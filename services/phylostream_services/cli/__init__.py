@@ -1,5 +1,6 @@
 """The `phylostream` command. Each module here imports what it needs only when it runs, so that `--help` is quick."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -7,7 +8,18 @@ from collections.abc import Callable
 import typer
 
 from phylostream.errors import PhylostreamError
-from phylostream_services.cli import analyze, calibrate, corrections, demo, publish, search, services, setup, subscribe, watch
+from phylostream_services.cli import (
+    analyze,
+    calibrate,
+    corrections,
+    demo,
+    publish,
+    search,
+    services,
+    setup,
+    subscribe,
+    watch,
+)
 from phylostream_services.cli.flags import with_flags
 
 app = typer.Typer(
@@ -45,6 +57,7 @@ def main() -> None:
     # The work is parallel by image. Threads inside the numerical libraries would only compete with that.
     for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
         os.environ.setdefault(variable, "1")
+    logging.getLogger("aiokafka").setLevel("CRITICAL")  # it logs every retry; we report what fails in the end
     try:
         app()
     except PhylostreamError as error:

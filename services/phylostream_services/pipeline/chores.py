@@ -58,6 +58,6 @@ async def tidy(shared: Resources) -> None:
 
 def _corrections_after(connection: Connection, number: int) -> dict[int, str]:
     rows = connection.execute(
-        select(news.c["number", "group_id"]).where(news.c.kind.in_(CORRECTIONS), news.c.number > number)
+        select(*news.c["number", "group_id"]).where(news.c.kind.in_(CORRECTIONS), news.c.number > number)
     )
     return {row.number: row.group_id for row in rows}

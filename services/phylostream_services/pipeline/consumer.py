@@ -1,6 +1,7 @@
 """Faust's Kafka consumer, changed where it would run out of memory, crash or jam. Both libraries are pinned."""
 
 import asyncio
+import contextlib
 from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
@@ -29,8 +30,9 @@ class Consumer(driver.Consumer):
             yield partition, message
             while not message.acked and self._is_delivering(message):
                 self._acknowledged.clear()
-                await asyncio.wait([waiting := asyncio.ensure_future(self._acknowledged.wait())], timeout=0.1)
-                waiting.cancel()
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(0.1):
+                        await self._acknowledged.wait()
 
     def ack(self, message: Message) -> bool:
         self._acknowledged.set()
@@ -41,6 +43,16 @@ class Consumer(driver.Consumer):
         partitions = self.assignment()
         ends = await self.highwaters(*partitions) if partitions else {}
         return sum([max(0, end - (await self.position(partition) or 0)) for partition, end in ends.items()])
+
+    def partition_count(self) -> int:
+        """How many it is reading now, which during a rebalance is none."""
+        return 0 if self.app.rebalancing or self.should_stop else len(self.assignment())
+
+    def abandon(self) -> None:
+        """Make sure that a consumer that failed to stop sends no more heartbeats, which would keep its partitions."""
+        loop = self._thread.thread_loop
+        with contextlib.suppress(RuntimeError):  # it did stop, and closed its loop
+            loop.call_soon_threadsafe(lambda: [task.cancel() for task in asyncio.all_tasks(loop)])
 
     def _is_delivering(self, message: Message) -> bool:
         is_current = message.generation_id == self.app.consumer_generation_id

@@ -16,7 +16,7 @@ CHANNEL_SIZE = 64  # when a stage is this far behind, the one before it waits, u
 
 
 class _WithoutKafka(faust.App):
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+    class BootStrategy(faust.app.BootStrategy):
         enable_kafka = False
         enable_web = False
 

@@ -3,8 +3,10 @@
 import asyncio
 import contextlib
 import ssl
+import time
 from collections.abc import Sequence
 from itertools import groupby
+from typing import cast
 
 import faust
 import structlog
@@ -14,30 +16,33 @@ from phylostream.client import Broker
 from phylostream.client.broker import Topic
 from phylostream.client.kafka import Producer
 from phylostream.stages.records import Note
+from phylostream_services import metrics
 from phylostream_services.health import Health
 from phylostream_services.pipeline.agents import add_agent
 from phylostream_services.pipeline.consumer import Consumer, Transport, tolerate_bad_header_names
 from phylostream_services.pipeline.delivery import Delivery
+from phylostream_services.pipeline.topics import ensure_topics, group_prefix
+from phylostream_services.settings import ClusterSettings
 
 SESSION_TIMEOUT = 7  # seconds until a dead worker's partitions move; brokers refuse under 6 by default
 COMMIT_INTERVAL = 1  # seconds of records that are read again after a kill
 LAG_INTERVAL = 2  # seconds
-JAM_SECONDS = 20  # with records waiting and none coming, after which the consumer is replaced
+JAM_SECONDS = 30  # with records waiting and none coming, after which the consumer is replaced
 STOP_TIMEOUT = 5  # seconds to commit and leave the group
 
 log = structlog.get_logger()
 
 
 class _ConsumerOnly(faust.App):
-    class BootStrategy(faust.App.BootStrategy):  # type: ignore[misc,name-defined]
+    class BootStrategy(faust.app.BootStrategy):
         enable_kafka_producer = False  # it ends the worker when a send fails
         enable_web = False
 
 
 class Topics:
-    def __init__(self, broker: Broker, group_prefix: str, health: Health) -> None:
+    def __init__(self, broker: Broker, settings: ClusterSettings, health: Health) -> None:
         self.producer = Producer(broker)
-        self._broker, self._group_prefix, self._health = broker, group_prefix, health
+        self._broker, self._settings, self._health = broker, settings, health
         tolerate_bad_header_names()
 
     async def send(self, notes: Sequence[Note]) -> None:
@@ -51,42 +56,47 @@ class Topics:
                 tasks.create_task(self._supervise(topic, delivery))
 
     async def _supervise(self, topic: Topic, delivery: Delivery) -> None:
-        """Faust gives up when the broker is away, and can jam. Either way a new app takes over from the old."""
+        """Faust can crash or jam while the process lives on. Then a new app takes over from the old."""
+        job = f"{delivery.name} consumer"
         while True:
+            await self._health.persist(job, self._check_broker)  # without one, Faust does not start
             app = self._new_app(topic, delivery)
             try:
                 await app.start()
-                await self._watch(app, delivery)
+                await self._watch(app, delivery, job)
             except Exception as error:
-                self._health.outages[f"{delivery.name} consumer"] = str(error)
                 log.warning("restarting the consumer", stage=delivery.name, cause=repr(error))
             finally:
                 await asyncio.wait([asyncio.create_task(_stop(app))], timeout=STOP_TIMEOUT)
+                cast(Consumer, app.consumer).abandon()
             await asyncio.sleep(1)
 
-    async def _watch(self, app: faust.App, delivery: Delivery) -> None:
-        consumer, job = app.consumer, f"{delivery.name} consumer"
-        assert isinstance(consumer, Consumer)
-        jammed_since = asyncio.get_running_loop().time()
+    async def _watch(self, app: faust.App, delivery: Delivery, job: str) -> None:
+        """Measure the lag, and raise if the app has crashed or jammed."""
+        sound_at = time.monotonic()
+        metrics.PARTITIONS.labels(delivery.name).set_function(cast(Consumer, app.consumer).partition_count)
         while not (app.crashed or app.should_stop):
             try:
-                delivery.report_lag(await asyncio.wait_for(consumer.lag(), 5))
-                self._health.outages.pop(job, None)
-            except (KafkaError, TimeoutError) as error:
-                self._health.outages[job] = f"Kafka does not answer: {error!r}"
-            now = asyncio.get_running_loop().time()
-            is_idle = not delivery.busy.locked() and delivery.seconds_without_progress() > LAG_INTERVAL
-            if not (is_idle or app.rebalancing or job in self._health.outages) or delivery.busy.locked():
-                jammed_since = now
-            elif now > jammed_since + JAM_SECONDS:
+                delivery.report_lag(await asyncio.wait_for(cast(Consumer, app.consumer).lag(), 2 * LAG_INTERVAL))
+                is_sound = not app.rebalancing and delivery.seconds_without_progress() < LAG_INTERVAL
+            except (KafkaError, TimeoutError):
+                asked_at = time.monotonic()
+                await self._health.persist(job, self._check_broker)
+                is_sound = time.monotonic() > asked_at + LAG_INTERVAL  # the broker was away, so it was not our fault
+            if is_sound or delivery.busy.locked():
+                sound_at = time.monotonic()
+            elif time.monotonic() > sound_at + JAM_SECONDS:
                 raise TimeoutError("no records are coming")
             await asyncio.sleep(LAG_INTERVAL)
         raise app.crash_reason or RuntimeError("Faust stopped")
 
+    async def _check_broker(self) -> None:
+        await ensure_topics(self._broker, self._settings)
+
     def _new_app(self, topic: Topic, delivery: Delivery) -> faust.App:
         options = self._broker.options()
         app = _ConsumerOnly(
-            f"{self._group_prefix}.{delivery.name}",
+            f"{group_prefix(self._settings)}.{delivery.name}",
             loop=asyncio.get_running_loop(),
             broker=[f"kafka://{server}" for server in options["bootstrap_servers"]],
             broker_credentials=self._credentials(options["ssl_context"]),
@@ -97,6 +107,8 @@ class Topics:
             broker_commit_interval=COMMIT_INTERVAL,
             broker_max_poll_records=16,
             consumer_auto_offset_reset="earliest",
+            # A broker that has just started knows of no partitions, and until this passes nobody is assigned any.
+            consumer_metadata_max_age_ms=3000,
             key_serializer="raw",
             value_serializer="raw",
             stream_recovery_delay=0,

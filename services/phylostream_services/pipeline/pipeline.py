@@ -12,7 +12,6 @@ from phylostream_services.pipeline.delivery import Delivery
 from phylostream_services.pipeline.embedded import Channels
 from phylostream_services.pipeline.kafka import Topics
 from phylostream_services.pipeline.leasing import Job, keep_running, run_under_lease
-from phylostream_services.pipeline.topics import group_prefix
 from phylostream_services.resources import Resources
 from phylostream_services.settings import Role
 
@@ -23,7 +22,7 @@ class Pipeline:
     def __init__(self, shared: Resources, roles: Sequence[Role]) -> None:
         self._shared, self._roles = shared, roles
         broker = shared.settings.kafka()
-        self._link = Topics(broker, group_prefix(shared.settings), shared.health) if broker else Channels()
+        self._link = Topics(broker, shared.settings, shared.health) if broker else Channels()
         self._deliveries = {
             AGENTS[role].reads: Delivery(
                 AGENTS[role].stage(shared),

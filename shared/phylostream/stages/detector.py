@@ -18,7 +18,7 @@ from phylostream.store.store import Store
 from phylostream.store.tables import Kind, State, features, images, sightings
 
 _IMAGE = (
-    select(images.c["state", "group_id", "attempts"], features.c.data)
+    select(*images.c["state", "group_id", "attempts"], features.c.data)
     .join(features, features.c.image_id == images.c.id)
     .where(images.c.id == bindparam("image"))
 )

@@ -23,7 +23,7 @@ from phylostream.store.tables import Kind, State, features, images, sightings, t
 
 WORTH_RESENDING = ("crashed", "internal_error")  # the fault may be ours, so the file is kept
 
-_IMAGE = select(images.c["state", "code", "reason", "group_id", "position"]).where(images.c.id == bindparam("image"))
+_IMAGE = select(*images.c["state", "code", "reason", "group_id", "position"]).where(images.c.id == bindparam("image"))
 _THIS_SIGHTING = sightings.c.sighting_id == bindparam("id")
 _SIGHTING = select(
     select(withdrawals.c.digest).where(withdrawals.c.digest == bindparam("digest")).exists().label("withdrawn"),

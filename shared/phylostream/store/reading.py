@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, func, select
 
 from phylostream.store.database import NotFoundError
 from phylostream.store.rows import AnyRow, moment
-from phylostream.store.tables import State, groups, images, inbox, placements, sightings
+from phylostream.store.tables import State, groups, images, inbox, news, placements, sightings
 
 SIGHTINGS_PER_IMAGE = 20  # listed inside a group; the rest are paged
 
@@ -58,6 +58,17 @@ def image_status(connection: Connection, image_id: str) -> dict[str, Any]:
             "edits": placed.edits,
         }
     return status
+
+
+def backlog(connection: Connection) -> dict[str, int]:
+    """How many things wait for each stage."""
+    counts = {
+        "inbox": select(func.count()).select_from(inbox),
+        "feature": select(func.count()).where(images.c.state == State.RECEIVED),
+        "detector": select(func.count()).where(images.c.state == State.EXTRACTED),
+        "phylogeny": select(func.count()).select_from(news),
+    }
+    return {stage: connection.execute(count).scalar_one() for stage, count in counts.items()}
 
 
 def group_page(connection: Connection, after: int, limit: int) -> Sequence[AnyRow]:

@@ -1,0 +1,13 @@
+import pytest
+
+from phylostream.store.store import Store
+from tests.stages.bench import Bench
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def bench(request, tmp_path):
+    url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
+    store = Store.at(tmp_path, database=url)
+    store.database.migrate()
+    yield Bench(store)
+    store.database.engine.dispose()

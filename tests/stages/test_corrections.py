@@ -1,0 +1,146 @@
+import time
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from phylostream.errors import RejectedError
+from phylostream.features.extraction import extract
+from phylostream.imaging.decoding import image_id
+from phylostream.phylogeny.lineage import Lineage
+from phylostream.stages import feature
+from phylostream.store import corrections, retention, tables
+from phylostream.store.database import NotFoundError
+from tests.pictures import copies, halves_then_whole
+
+
+def files_held(folder):
+    return {path.name for path in (folder / "objects").rglob("*") if path.is_file()}
+
+
+def test_the_migration_makes_the_tables_that_the_code_declares(bench):
+    assert (
+        bench.write(lambda connection: compare_metadata(MigrationContext.configure(connection), tables.metadata)) == []
+    )
+
+
+def test_a_takedown_leaves_only_the_ban_and_nothing_brings_the_image_back(bench, tmp_path):
+    files = copies(1, 4)
+    ids = [bench.send(data, text=f"caption {number}") for number, data in enumerate(files)]
+    bench.settle()
+    bench.write(corrections.take_down, ids[0])
+    bench.settle()
+    assert bench.events()[-1]["data"]["removed"] == [ids[0]]
+    bench.restart()
+    bench.redeliver()
+    bench.publish(files[:1])
+
+    assert bench.members() == [sorted(ids[1:])]
+    assert bench.status(ids[0])["status"] == "removed"
+    assert files_held(tmp_path) == set(ids[1:])
+    for table in tables.metadata.sorted_tables:
+        assert "caption 0" not in repr([tuple(row) for row in bench.rows(table)]) + repr(bench.events()), table
+    for table in (tables.features, tables.nodes, tables.cells, tables.placements):
+        assert ids[0] not in [value for row in bench.rows(table) for value in row[table is not tables.features : 3]]
+    assert [row.entries for row in bench.rows(tables.index_log) if row.image_id == ids[0]] == [b""]
+    bench.index.catch_up()
+    assert len(bench.index) == 3
+    bench.store.database.erase_deleted()
+    assert not any(b"caption 0" in path.read_bytes() for path in tmp_path.glob("phylostream.db*"))
+
+
+@pytest.mark.parametrize("stages_done", range(3))
+def test_a_takedown_stops_an_image_that_is_in_flight(bench, tmp_path, stages_done):
+    original, copy = copies(1, 2)
+    bench.publish([original])
+    bench.send(copy)
+    bench.drain(*list(bench.queues)[:stages_done])
+    bench.write(corrections.take_down, image_id(copy))
+    bench.settle()
+    assert bench.members() == [[image_id(original)]]
+    assert files_held(tmp_path) == {image_id(original)}
+    assert len(bench.events()) == 1
+
+
+def test_a_takedown_during_extraction_leaves_no_file(bench, tmp_path, monkeypatch):
+    def overtaken(data):
+        bench.write(corrections.take_down, image_id(data))
+        corrections.empty_trash(bench.store)
+        return extract(data)
+
+    monkeypatch.setattr(feature, "extract", overtaken)
+    bench.publish(copies(1, 1))
+    assert not files_held(tmp_path) and not bench.count(tables.features)
+
+
+@pytest.mark.parametrize("victim", [0, 1])
+def test_a_takedown_while_the_tree_is_being_worked_out_is_not_undone(bench, monkeypatch, victim):
+    files, add = copies(1, 2), Lineage.add
+    bench.publish(files[:1])
+
+    def overtaken(lineage, member):
+        monkeypatch.undo()
+        bench.write(corrections.take_down, image_id(files[victim]))
+        corrections.empty_trash(bench.store)
+        return add(lineage, member)
+
+    monkeypatch.setattr(Lineage, "add", overtaken)
+    bench.publish(files[1:])
+    assert bench.members() == [[image_id(files[1 - victim])]]
+    assert not bench.dead_letters()
+
+
+def test_a_removed_sighting_stays_removed_and_an_image_goes_unbanned_with_its_last(bench, tmp_path):
+    [data] = copies(1, 1)
+    for name in ("first", "second"):
+        bench.send(data, sighting_id=name, source=name)
+    bench.send(b'{"remove_sighting": "late"}')
+    bench.send(data, sighting_id="late")
+    bench.settle()
+    bench.send(b'{"remove_sighting": "first"}')
+    bench.settle()
+    bench.redeliver()
+    assert [sighting["source"] for sighting in bench.groups()[0]["images"][0]["sightings"]] == ["second"]
+    assert bench.events()[0]["data"]["sighting"] is None
+    assert bench.events()[-1]["data"]["removed_sighting_id"] == "first"
+
+    bench.write(corrections.remove_sighting, "second")
+    bench.settle()
+    assert not bench.groups() and not files_held(tmp_path)
+    bench.publish([data])
+    assert bench.members() == [[image_id(data)]]
+
+
+def test_detached_images_never_rejoin_even_when_a_later_image_links_them(bench):
+    left, right, whole = halves_then_whole(2)
+    ids = bench.publish([left, right, whole])
+    group_id = bench.status(ids[0])["group_id"]
+    with pytest.raises(RejectedError, match="leave at least one"):
+        bench.write(corrections.detach, group_id, ids)
+    with pytest.raises(NotFoundError):
+        bench.write(corrections.detach, group_id, ["0" * 64])
+    new_id = bench.write(corrections.detach, group_id, ids[:1])
+    bench.settle()
+    bench.restart()
+    bench.publish([whole + b"\0"])
+    assert sorted(map(len, bench.members())) in ([1, 3], [2, 2])
+    assert (bench.status(ids[0])["group_id"], bench.status(ids[1])["group_id"]) == (new_id, group_id)
+
+
+def test_retention_forgets_the_old_but_not_the_watched_and_bans_nothing(bench, tmp_path):
+    files = copies(1, 3)
+    old, watched = bench.publish(files[:2])
+    bench.write(lambda connection: connection.execute(tables.watches.insert().values(image_id=watched, created_at=0)))
+    cutoff = time.time()
+    [new] = bench.publish(files[2:])
+    assert bench.write(retention.expire, cutoff, True)
+    bench.settle()
+    assert bench.members() == [sorted([watched, new])]  # the events are all there, since none has been relayed
+    assert files_held(tmp_path) == {watched, new}
+    assert bench.events()[-1]["data"]["watched"]
+
+    assert bench.write(retention.expire, cutoff, False)
+    assert not bench.write(retention.expire, cutoff, False)
+    assert [event["data"]["revision"] for event in bench.events()] == [3, 4]
+    bench.publish(files[:1])
+    assert bench.status(old)["status"] == "placed"
