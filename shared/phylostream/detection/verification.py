@@ -16,7 +16,7 @@ MIN_PHOTO_AGREEMENT = 0.5  # retouching, logos and captions may take the rest
 PARALLAX_PENALTY = 0.5  # added to that for keypoints that are all displaced; a flat backdrop agrees between shots
 MAX_PARALLAX = 0.5
 # Without a photograph to go by, nearly all must agree, over most of one image.
-MIN_GRAPHIC_AGREEMENT, MIN_GRAPHIC_OVERLAP = 0.92, 0.6
+MIN_GRAPHIC_AGREEMENT, MIN_GRAPHIC_OVERLAP = 0.94, 0.6
 UNRELATED_CORRELATION = 0.4
 
 
