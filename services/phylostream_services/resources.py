@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TypeVar, TypeVarTuple
 
@@ -34,6 +35,8 @@ class Resources:
         self.uploaded = Bell()  # this process has put a file in the inbox
         self.corrected = Bell()  # this process has made a correction
         self.published = Bell()  # this process may have written events
+        # Writers take turns anyway, and malloc keeps memory for every thread that has ever copied a large upload.
+        self._writer = ThreadPoolExecutor(1, "writer")
 
     @cached_property
     def index(self) -> Index:
@@ -73,4 +76,4 @@ class Resources:
             with self.store.database.write() as connection:
                 return change(connection, *arguments)
 
-        return await asyncio.to_thread(run)
+        return await asyncio.get_running_loop().run_in_executor(self._writer, run)

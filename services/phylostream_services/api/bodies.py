@@ -1,6 +1,7 @@
 """Read request bodies within a bound on the memory that they take together."""
 
 import asyncio
+import io
 from collections.abc import AsyncIterator, Callable
 from typing import Annotated, Any
 
@@ -48,17 +49,17 @@ async def _body(request: Request, context: Context) -> AsyncIterator[bytes]:
 
 
 async def _read(request: Request, hold: Callable[[int], None]) -> bytes:
-    chunks, length = [], 0
+    body = io.BytesIO()
     try:
         async with asyncio.timeout(READ_SECONDS):
             async for chunk in request.stream():
-                hold(length := length + len(chunk))
-                chunks.append(chunk)
+                hold(body.tell() + len(chunk))
+                body.write(chunk)
     except TimeoutError:
         raise RejectedError("timeout", f"the body did not arrive within {READ_SECONDS} s") from None
     request.state.body_read = True
-    check_length(length)
-    return b"".join(chunks)
+    check_length(body.tell())
+    return body.getvalue()
 
 
 Body = Annotated[bytes, Depends(_body)]

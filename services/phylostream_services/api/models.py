@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Annotated
 
 from fastapi import Path, Query
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from phylostream.messages import DeadLetter, Group, Image, Message, Sighting, Status
 from phylostream.phylogeny.edits import Edits
@@ -90,7 +90,7 @@ class Backlog(Message):
     events_to_relay: int = Field(description="At most this many have yet to be sent to Kafka, if there is a broker")
 
 
-class Detachment(Message):
+class Detachment(BaseModel):
     image_ids: list[Id] = Field(min_length=1, max_length=10_000)
 
 
