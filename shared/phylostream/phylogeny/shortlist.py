@@ -12,10 +12,10 @@ Compare = Callable[[Array], Array]
 
 # Each of these trades the cost of an arrival for the chance of missing an edge.
 FEWEST, MOST = 2, 6  # in the first round
-DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
+DETOUR = 1.2  # a member is in the first round unless others lead to it by steps this much shorter
 MORE_PARENTS = 2
 MORE_CHILDREN = 3
-FARTHEST = 4.0  # the longest detour that the second round takes
+LEAST_PROMISE = 0.2  # for a member to be in the second round
 
 
 def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:
@@ -48,13 +48,13 @@ def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Arr
     upward = (0.1 + above[:, chosen].max(axis=1)) * doubt / detours**2
     downward = (1 - settled) * (0.3 + 0.7 * is_below.max()) / detours**2
     upward[chosen] = downward[chosen] = 0
-    more = np.union1d(_best(upward, MORE_PARENTS, 0.02), _best(downward, MORE_CHILDREN, 0.02))
+    more = np.union1d(_best(upward, MORE_PARENTS), _best(downward, MORE_CHILDREN))
     return np.concatenate([fresh, compare(pool[more])]) if len(more) else fresh
 
 
-def _best(promise: Array, most: int, least: float) -> Array:
+def _best(promise: Array, most: int) -> Array:
     best = np.argsort(-promise, kind="stable")[:most]
-    return best[promise[best] > least]
+    return best[promise[best] > LEAST_PROMISE]
 
 
 def _detours(distances: Array, links: Array, lengths: Array) -> Array:

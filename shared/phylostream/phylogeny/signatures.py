@@ -15,7 +15,7 @@ from phylostream.phylogeny.specimens import Specimen
 
 POINTS = 2048
 GLANCE = 256  # the first points, which are enough to pick a pool from a large group
-BLUR = 1 / 165  # of the square: finer sees more coding noise, and more of what resizing does
+BLUR = 1 / 215  # of the square: finer sees more coding noise, and more of what resizing does
 UNRELATED = 10.0  # the distance between images with too little in common to tell
 
 # The R2 low-discrepancy sequence, so that every prefix covers the square evenly.
@@ -30,7 +30,7 @@ class Probe:
     """One image's band, and the ways in which tone, blur and misalignment could change it."""
 
     def __init__(self, specimen: Specimen, chart: Affine) -> None:
-        level = specimen.level_for(BLUR / scale_of(chart) / 1.3)
+        level = specimen.level_for(BLUR / scale_of(chart) / 1.6)
         self._to_level = specimen.to_level(level)
         spread = BLUR * np.linalg.norm((self._to_level @ np.linalg.inv(chart))[:2, :2], axis=1)
         across, down = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
@@ -38,7 +38,7 @@ class Probe:
         self._chart = chart
 
     def signature(self, chart: Affine) -> Array:
-        """Shape (POINTS,), with NaN where the image does not reach."""
+        """Shape (POINTS,), with NaN where the image says nothing."""
         values, inside = self._sample(chart, POINTS, _STAR)
         return np.where(inside, values[0] - values[1:].mean(axis=0), np.nan).astype(np.float16)
 
@@ -63,20 +63,16 @@ class Probe:
         products, gram = (columns[_FIRST] * columns[_SECOND]).T, np.empty((len(targets), 13, 13), np.float32)
         errors = np.square(targets - band) * (calm / 8)
         for _ in range(2):
-            weights = (
-                valid
-                * calm
-                / (1 + np.square(errors / (8 * fitting.median(errors[:, :GLANCE], valid[:, :GLANCE]) + 0.05)))
-            )
+            weights = calm * _trust(errors, valid)
             gram[:, _FIRST, _SECOND] = gram[:, _SECOND, _FIRST] = weights @ products
             fitted = fitting.solve(gram, ((weights * targets) @ columns.T)[..., None])[..., 0] @ columns
             errors = np.square(targets - fitted) * calm
         gain = fitting.mean(np.square(fitted), weights) / (fitting.mean(np.square(band), weights) + 1e-6)
-        distances = np.exp(fitting.mean(np.log(errors + 0.001), valid)) / gain.clip(0.05, 20)
-        return np.where(valid.sum(axis=1) > 40, distances.clip(max=UNRELATED), UNRELATED)
+        noise = fitting.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** 0.7
+        return np.where(valid.sum(axis=1) > 24 + count // 64, noise.clip(1e-5, UNRELATED), UNRELATED)
 
     def _sample(self, chart: Affine, count: int, offsets: Array) -> tuple[Array, Array]:
-        """The blurred luma at these offsets from each site, and whether the site is well inside the image."""
+        """The blurred luma at these offsets from each site, and whether the site is unclipped and in the image."""
         to_level = self._to_level @ np.linalg.inv(chart)
         linear, (height, width) = to_level[:2, :2].astype(np.float32), self._fine.shape
         x, y = (linear @ _SITES[:, :count] + to_level[:2, 2:].astype(np.float32))[:, None] + (linear @ offsets)[
@@ -84,4 +80,11 @@ class Probe:
         ]
         margin = 4.5 * BLUR * np.abs(linear).max()
         inside = (x[0] > margin) & (x[0] < width - 1 - margin) & (y[0] > margin) & (y[0] < height - 1 - margin)
-        return cv2.remap(self._fine, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE), inside
+        values = cv2.remap(self._fine, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        # Clipping erases noise, which would make any two brightened copies look like close kin.
+        return values, inside & (values[:5].min(axis=0) > 10) & (values[:5].max(axis=0) < 245)
+
+
+def _trust(errors: Array, valid: Array) -> Array:
+    """Near 0 under a logo or a caption."""
+    return valid / (1 + np.square(errors / (30 * fitting.median(errors[:, :GLANCE], valid[:, :GLANCE]) + 0.2)))

@@ -45,10 +45,10 @@ def _look(edits: Edits) -> Iterator[str]:
         if abs(contrast - 1) > 0.02 and abs(contrast - brightness) > 0.02:
             yield "contrast raised" if contrast > 1 else "contrast lowered"
     if colour := edits.get("colour"):
-        if colour["cast"] > 3:
-            yield "colours shifted"
-        elif colour["saturation"] < 0.1:
+        if colour["saturation"] < 0.1 and colour["cast"] < 3:
             yield "made black and white"
+        elif colour["cast"] > 6 or abs(colour["saturation"] - 1) < 0.08:
+            yield "colours shifted"
         else:
             yield "colours strengthened" if colour["saturation"] > 1 else "colours faded"
 
@@ -66,7 +66,7 @@ def _additions(edits: Edits, child: Size) -> Iterator[str]:
         yield f"altered in {len(altered)} places"
         return
     for place, box in reversed(places.items()):
-        is_strip = box["width"] > 0.6 * child[0] and box["height"] < 0.3 * child[1] and "middle" not in place
+        is_strip = box["width"] > 0.8 * child[0] and box["height"] < 0.3 * child[1] and "middle" not in place
         yield f"caption added {place}" if is_strip else f"altered {place}"
 
 

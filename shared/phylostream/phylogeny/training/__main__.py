@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument(
         "folders", type=Path, nargs="+", metavar="FOLDER", help="photos; each folder is drawn on equally"
     )
-    parser.add_argument("--families", type=int, default=2400, help="how many families of copies to grow")
+    parser.add_argument("--families", type=int, default=1000, help="how many families of copies to grow")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, help="by default, one for each core")
     parser.add_argument("--output", type=Path, default=SHIPPED, help="by default, the model that the package loads")

@@ -20,6 +20,7 @@ Edited = tuple[Image.Image, Affine]
 Edit = Callable[[Image.Image, Random], Edited]
 SAME = np.eye(3)
 SMALLEST = 110  # nothing is cropped or shrunk below this many pixels a side
+LARGEST = 1400  # or enlarged beyond this
 
 
 def shift(x: float, y: float) -> Affine:
@@ -28,10 +29,13 @@ def shift(x: float, y: float) -> Affine:
 
 def resize(image: Image.Image, rng: Random) -> Edited:
     pick = rng.random()
-    if pick < 0.12 or min(image.size) < 200:
-        scale = rng.uniform(1.05, 1.5) if max(image.size) < 1000 else 0.8
+    if pick < 0.14 or min(image.size) < 200:
+        scale = (
+            rng.uniform(1.05, 1.5) if rng.random() < 0.7 else rng.choice([2, rng.uniform(1.5, 3), rng.uniform(3, 7)])
+        )
+        scale = min(scale, LARGEST / max(image.size))
     else:
-        scale = rng.uniform(0.55, 0.97) if pick < 0.88 else rng.choice([0.5, 0.75, rng.uniform(0.2, 0.55)])
+        scale = rng.uniform(0.55, 0.97) if pick < 0.86 else rng.choice([0.5, 0.75, *(rng.uniform(0.1, 0.55),) * 2])
     scale = max(scale, SMALLEST / min(image.size))
     size = round(image.width * scale), round(image.height * scale)
     return _resample(image, size, rng, soft=rng.random() < 0.12), resizing(image.size, size)
@@ -173,7 +177,10 @@ def frame(image: Image.Image, rng: Random) -> Edited:
     side, top, bottom = rng.choice(
         [(side, top, bottom)] * 3 + [(side,) * 3, (0, top, top), (side, 2 * top, 3 * bottom)]
     )
-    image = ImageOps.expand(image, (side, top, side, bottom), fill=_colour(rng))
+    picture, image = image, ImageOps.expand(image, (side, top, side, bottom), fill=_colour(rng))
+    if rng.random() < 0.08:  # video sites fill the bars with a blurred copy
+        image = picture.reduce(24).resize(image.size, Image.Resampling.BICUBIC)
+        image.paste(picture, (side, top))
     for start, room in ((0, top), (image.height - bottom, bottom)):
         for line in range(min(room // 24, rng.choice([0, 1, 1, 5]))):
             _write(image, (side, start + 2 + 24 * line), rng.uniform(12, 20), 6, rng)

@@ -44,6 +44,8 @@ def _plain_jpeg(image: Image.Image, rng: Random) -> bytes:
 
 def _any_format(image: Image.Image, rng: Random) -> bytes:
     pick, quality = rng.random(), rng.choice([*[rng.randint(58, 96)] * 7, rng.randint(30, 100), 75, 85])
+    if pick < 0.008:
+        return _encode(image.quantize(method=Image.Quantize.FASTOCTREE), rng.choice(["GIF", "PNG"]))
     if pick < 0.09:
         return _encode(image, "PNG", compress_level=1)
     if pick < 0.25:
