@@ -1,10 +1,12 @@
 """Which pictures are spreading: groups ranked by their recent sightings."""
 
+import heapq
+import itertools
 import time
 from collections import Counter
 from typing import Any
 
-from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, distinct, func, select
+from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, distinct, exists, func, select
 
 from phylostream.store.tables import groups, placements, sightings
 from phylostream_services.monitor.stories import earliest, watched_groups
@@ -14,6 +16,7 @@ BARS = 24  # in a sparkline
 REUSE = 3
 # Sightings that count for each source or version. It lets an outlet run a photo twice, but not lift it alone.
 REPEATS = 2
+BANDS = (2**62, 64, 16, 4, 2, 1)  # groups are searched in bands of this many sightings, from the most
 SOURCES_SAMPLE = 2000  # the latest sightings, from which sources are suggested as filters
 
 _REUSED = (groups.c.source_count == 1) & (groups.c.sighting_count >= REUSE * groups.c.size)
@@ -51,26 +54,40 @@ def spreading(connection: Connection, hours: int, source: str | None, limit: int
 
 def _recent(aggregate: ColumnElement[int], total: ColumnElement[int], since: float) -> ColumnElement[int]:
     """A count over a group's sightings in the period. Most groups lie wholly within it, and have the total ready."""
-    counted = select(aggregate).where(sightings.c.group_id == groups.c.id, sightings.c.seen_at >= since)
+    counted = (
+        select(aggregate).where(sightings.c.group_id == groups.c.id, sightings.c.seen_at >= since).correlate(groups)
+    )
     return case((groups.c.first_seen_at >= since, total), else_=counted.scalar_subquery())
 
 
 def _leaders(connection: Connection, since: float, source: str | None, limit: int) -> list[Any]:
-    """The best groups. Most pictures are seen just once, and of those only the latest need be looked at."""
+    """The best groups. None scores more than its sightings ever, so the many small ones are seldom looked at."""
     recent = _recent(func.count(), groups.c.sighting_count, since)
     capped = (groups.c.source_count > 0) & (recent > REPEATS * _BREADTH)
     score = case((_REUSED, 0), (capped, REPEATS * _BREADTH), else_=recent).label("score")
     columns = groups.c["id", "root_id", "size", "source_count", "last_seen_at"]
-    active = select(*columns, score, recent.label("recent"), _REUSED.label("reused"))
-    active = active.where(groups.c.size > 0, groups.c.last_seen_at >= since).limit(limit)
-    if source:
-        carried = select(sightings.c.group_id).where(sightings.c.source == source, sightings.c.seen_at >= since)
-        active = active.where(groups.c.id.in_(carried))
+    # Each `+ 0` keeps SQLite's planner off an index that would have it read all the rows of a busy day.
+    active = select(*columns, score, recent.label("recent"), _REUSED.label("reused")).limit(limit)
+    active = active.where(groups.c.size > 0, groups.c.last_seen_at + 0 >= since)
+    carried = (sightings.c.group_id == groups.c.id) & (sightings.c.source == source)
     latest = groups.c.last_seen_at.desc()
-    several = active.where(groups.c.sighting_count > 1).order_by(score.desc(), groups.c.source_count.desc(), latest)
-    once = active.where(groups.c.sighting_count == 1).order_by(latest)
-    rows = [*connection.execute(several), *connection.execute(once)]
-    return sorted(rows, key=lambda row: (row.score, row.source_count, row.last_seen_at), reverse=True)[:limit]
+
+    best: list[Any] = []
+    for above, least in itertools.pairwise(BANDS):
+        band = active.where(groups.c.sighting_count.between(least, above - 1))
+        if least > 1:
+            band = band.order_by(score.desc(), groups.c.source_count.desc(), latest)
+            band = band.where(exists().where(carried, sightings.c.seen_at + 0 >= since)) if source else band
+        elif source:
+            band = active.join_from(sightings, groups, carried).where(groups.c.sighting_count + 0 == 1)
+            band = band.where(sightings.c.seen_at >= since).order_by(sightings.c.seen_at.desc())
+        else:
+            band = active.where(groups.c.sighting_count == 1, groups.c.last_seen_at >= since).order_by(latest)
+        best += connection.execute(band)
+        best = heapq.nlargest(limit, best, key=lambda row: (row.score, row.source_count, row.last_seen_at))
+        if len(best) == limit and best[-1].score >= least:
+            break
+    return best
 
 
 def _activity(connection: Connection, ids: list[str], since: float, seconds: int) -> dict[str, list[int]]:

@@ -36,7 +36,10 @@ class _Picture:
 
 def read_feed(document: Fetched) -> list[Sighting]:
     """One sighting for each picture of each entry, oldest first."""
-    headers = {"content-location": document.url, "content-type": document.headers.get("Content-Type", "text/xml")}
+    headers = {
+        "content-location": document.url,
+        "content-type": document.headers.get("Content-Type", "application/xml"),
+    }
     _refuse_entities(convert_to_utf8(headers, document.body, {}))
     # A stream, because feedparser would take bytes for the name of a file. We keep only text, so need no sanitizing.
     feed = feedparser.parse(

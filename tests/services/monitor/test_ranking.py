@@ -1,4 +1,5 @@
 import time
+from random import Random
 
 import pytest
 
@@ -31,8 +32,8 @@ def add(connection, name, sources, hours_ago=0.5, versions=1):
         )
 
 
-def ranked(connection, hours=24, source=None):
-    return [group["id"] for group in spreading(connection, hours, source, 10)["groups"]]
+def ranked(connection, hours=24, source=None, limit=10):
+    return [group["id"] for group in spreading(connection, hours, source, limit)["groups"]]
 
 
 def test_recent_sightings_rank_a_picture_and_old_ones_do_not(connection):
@@ -47,6 +48,16 @@ def test_recent_sightings_rank_a_picture_and_old_ones_do_not(connection):
     fading = spreading(connection, 24, None, 10)["groups"][1]
     assert (fading["sightings"], fading["sources"], fading["earliest"]["source"]) == (2, 2, "a")
     assert fading["activity"] == [0, 0, 0, 1] + [0] * 19 + [1]
+
+
+def test_a_short_list_is_the_top_of_the_long_one(connection):
+    rng = Random(0)
+    for number in range(40):
+        sources = rng.choices("abcdefghijklmnop"[: rng.choice([1, 3, 16])], k=rng.choice([1, 1, 2, 3, 5, 20, 70]))
+        add(connection, f"{number}-", sources, [rng.uniform(0, 60) for _ in sources])
+    for source in (None, "c"):
+        everything = ranked(connection, source=source, limit=100)
+        assert all(ranked(connection, source=source, limit=limit) == everything[:limit] for limit in range(1, 30))
 
 
 def test_a_placeholder_does_not_top_the_list(connection):

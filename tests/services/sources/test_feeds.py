@@ -91,7 +91,11 @@ def test_a_malformed_feed_still_gives_its_images():
 def test_entities_that_could_expand_without_bound_are_refused(encoding):
     def declaring(value):
         items = rss('<title>A&e;</title><media:content url="/a.jpg"/>').decode()
-        return f'<?xml version="1.0"?>\n<!DOCTYPE rss [\n<!ENTITY e "{value}">\n]>\n{items}'.encode(encoding)
+        return (
+            f'<?xml version="1.0" encoding="{encoding}"?>\n<!DOCTYPE rss [\n<!ENTITY e "{value}">\n]>\n{items}'.encode(
+                encoding
+            )
+        )
 
     assert read(declaring("&#233;"))[0].text == "Aé"
     with pytest.raises(RejectedError, match="entities"):

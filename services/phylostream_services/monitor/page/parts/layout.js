@@ -1,7 +1,7 @@
 // Where each card of a tree goes: generations from left to right, and a parent level with the middle of its children.
 
 export const CARD = { width: 216, height: 62 };
-const STEP = { x: CARD.width + 40, y: CARD.height + 12 };
+const STEP = { x: CARD.width + 44, y: CARD.height + 12 };
 const BUDGET = 48; // cards before the smaller branches are folded: more shows more, fewer stays legible
 const PAGE = 12; // children that a card shows at first in a folded tree, and that each click adds
 

@@ -7,6 +7,8 @@ import { arrange, CARD, choose, link, nextPage } from "./layout.js";
 import { thumbnail } from "./pieces.js";
 
 const ZOOM_STEP = 1.3;
+const STEM = 12; // from a card to the trunk of its children
+const FEW = 20; // new cards that are still worth drawing the eye to
 
 export class Tree {
   #elements = new Map();
@@ -56,9 +58,10 @@ export class Tree {
     const shown = this.#everything ? new Set(this.nodes.values()) : choose(this.nodes, this.#pinned);
     this.#cards = arrange(shown);
     const previous = this.#elements;
+    const growing = previous.size > 0 && this.#cards.length - previous.size <= FEW;
     this.#elements = new Map();
     for (const card of this.#cards) {
-      const element = previous.get(keyOf(card)) ?? this.#create(previous.size > 0);
+      const element = previous.get(keyOf(card)) ?? this.#create(growing);
       previous.delete(keyOf(card));
       this.#elements.set(keyOf(card), element);
       this.#fill(element, card);
@@ -178,14 +181,19 @@ export class Tree {
 
 const keyOf = (card) => card.node?.image.id ?? `folded ${card.parent.node.image.id}`;
 
-/** One path for each look of edge, however large the tree. */
+/** One path for each look of edge. Siblings share a plain trunk, since long dashed lines are very slow to draw. */
 function edgePaths(cards) {
-  const outlines = { folded: "", doubtful: "", sure: "" };
-  for (const { parent, node, x, y } of cards.filter((card) => card.parent)) {
-    const [left, from, to] = [parent.x + CARD.width, parent.y + CARD.height / 2, y + CARD.height / 2];
-    const middle = (left + x) / 2;
-    const look = node ? (node.image.confidence < SURE ? "doubtful" : "sure") : "folded";
-    outlines[look] += `M${left} ${from}C${middle} ${from} ${middle} ${to} ${x} ${to}`;
+  const outlines = { trunk: "", folded: "", doubtful: "", sure: "" };
+  const level = (card) => card.y + CARD.height / 2;
+  for (const parent of cards.filter((card) => card.children.length)) {
+    const { children } = parent;
+    const left = parent.x + CARD.width;
+    const fork = children.length > 1 ? left + STEM : left;
+    outlines.trunk += `M${left} ${level(parent)}H${fork}M${fork} ${level(children[0])}V${level(children.at(-1))}`;
+    for (const child of children) {
+      const look = !child.node ? "folded" : child.node.image.confidence < SURE ? "doubtful" : "sure";
+      outlines[look] += `M${fork} ${level(child)}H${child.x}`;
+    }
   }
   return Object.entries(outlines).map(([look, d]) => svg("path", { class: look, d }));
 }
