@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from skimage import data as samples
 
 from phylostream.detection.detector import MAX_INDEXED
@@ -16,6 +16,7 @@ from tests.drawings import page, screenshot, side_by_side, with_banner, with_cap
 from tests.photos import NAMES, encode, photo
 
 APP = page((720, 1400), seed=1)
+QUOTATION = page((600, 400), seed=2, font_size=30, paper="black", ink="white")
 
 
 def described(image, **options):
@@ -70,11 +71,17 @@ def test_a_copy_is_registered_to_within_a_pixel(number, left, top, scale, mirror
     assert np.abs(placed - expected[[1, 0, 3, 2] if mirrored else [0, 1, 2, 3]]).max() < 1
 
 
+def smooth(number):
+    return ImageOps.fit(photo(number), (600, 400)).filter(ImageFilter.GaussianBlur(12))
+
+
 LOOK_ALIKES = {
     "banner": lambda number: with_banner(photo(number)),
     "app frame": lambda number: screenshot(photo(number), APP),
     "app frame round smooth photos": lambda number: screenshot(photo(number).filter(ImageFilter.BoxBlur(25)), APP),
     "caption": lambda number: with_caption(ImageOps.fit(photo(number), (600, 400))),
+    "watermark over smooth photos": lambda number: with_watermark(smooth(number)),
+    "quotation over smooth photos": lambda number: ImageChops.lighter(smooth(number), QUOTATION),
     "logo": lambda number: with_inset(ImageOps.fit(photo(number), (600, 400)), photo("gravel")),
     "text": lambda number: page((600, 800), number, font_size=16),
     "flat": lambda number: Image.new("RGB", (400, 300), (40 * number, 80, 160)),

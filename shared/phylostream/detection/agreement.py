@@ -9,6 +9,7 @@ from phylostream.geometry import Array
 MIN_CORRELATION, MAX_SHIFT = 0.7, 0.3
 MIN_TEXTURE = 0.3  # grey levels, below which a tile cannot agree
 CLEAR_TEXTURE = 2.0  # and below which compression may have wiped its detail out
+LETTER_TEXTURE = 5.0  # above which the detail may be lettering, which also shifts the tone
 MIN_AGREEING = 6
 
 MIN_PHOTO_SHARE = 0.08  # of the overlap, that must be photograph and agree; more than an avatar or a badge
@@ -16,10 +17,13 @@ EDGE_WEIGHT = 0.25  # banners, frames and logos keep to the edges
 # What a tile that does not agree counts against, where one that agrees counts 1 in favour.
 COVERED = 0.2  # a photograph in one image, and graphic in the other
 OVERLAID = 0.3  # light and dark fall alike, but one image has far more detail, such as a watermark
-FOREIGN, FOREIGN_SMOOTH = 1.4, 1.0  # even light and dark differ
+FOREIGN = 1.4  # even light and dark differ
+FOREIGN_SMOOTH = 2.5  # and neither has detail there, as what is pasted in would have
 OVERLAY_RATIO = 2.5
 
 TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 14, 35  # grey levels
+FOREIGN_SHAPES = 0.4
+MIN_BACKDROP = 0.62  # a strong colour filter can bring a true copy down to about this
 # Any two sets of stripes correlate, and from afar lines of text are stripes.
 MIN_PHOTO_GRAIN, MIN_GRAPHIC_GRAIN = 0.3, 0.7
 
@@ -28,13 +32,20 @@ def agreeing_tiles(tiles: Tiles) -> Array:
     return (tiles.correlation > MIN_CORRELATION) & (tiles.shift < MAX_SHIFT) & (tiles.texture.min(axis=0) > MIN_TEXTURE)
 
 
+def backdrops_agree(tiles: Tiles, agrees: Array) -> bool:
+    """Equal lettering all over two smooth pictures makes every tile agree, but what lies behind it does not."""
+    (ours, shared), (_, theirs) = np.cov(tiles.brightness[:, agrees]) + 1
+    shapes = np.median(tiles.envelope_correlation[:, agrees], axis=1).min()
+    return bool((shapes + shared / np.sqrt(ours * theirs)) / 2 > MIN_BACKDROP)
+
+
 def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
     """The share of the photograph that agrees. An equal frame or caption counts for nothing, as does a different one.
 
     `photos` says for each tile in how many of the two images it is photographic.
     """
     weights = _centrality(tiles)
-    support = weights[agrees & (photos == 2)].sum()
+    support = (weights * photos / 2)[agrees].sum()
     if support < max(MIN_AGREEING, MIN_PHOTO_SHARE * weights.sum()):
         return 0.0
     if np.median(tiles.grain_correlation[agrees]) < MIN_PHOTO_GRAIN:
@@ -42,7 +53,8 @@ def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
     textured = tiles.texture.max(axis=0) > CLEAR_TEXTURE
     ratio = tiles.texture[1] / tiles.texture[0]
     overlaid = np.abs(np.log(ratio / np.median(ratio[agrees]))) > np.log(OVERLAY_RATIO)
-    foreign = _tone_error(tiles, agrees) > np.where(overlaid, OVERLAY_TONE_TOLERANCE, TONE_TOLERANCE)
+    lettered = overlaid & (tiles.texture.max(axis=0) > LETTER_TEXTURE)
+    foreign = np.where(lettered, _tone_error(tiles, agrees) > OVERLAY_TONE_TOLERANCE, _is_foreign(tiles, agrees))
     against = np.where(foreign, np.where(textured, FOREIGN, FOREIGN_SMOOTH), textured * np.where(overlaid, OVERLAID, 1))
     against = np.where(photos == 2, against, COVERED * photos * textured)
     return float(support / (support + (weights * against)[~agrees].sum()))
@@ -53,7 +65,7 @@ def graphic_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
 
     Plain areas count too: one frame round two smooth pictures differs only there.
     """
-    differs = ~agrees & ((_tone_error(tiles, agrees) > TONE_TOLERANCE) | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
+    differs = ~agrees & (_is_foreign(tiles, agrees) | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
     if (differs & (photos == 2)).sum() > max(MIN_AGREEING / 2, (agrees & (photos == 2)).sum()):
         return 0.0  # the same page round another photograph
     if np.median(tiles.grain_correlation[agrees]) < MIN_GRAPHIC_GRAIN:
@@ -65,6 +77,11 @@ def graphic_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
 def _centrality(tiles: Tiles) -> Array:
     spread = (tiles.centres - tiles.centres.min(axis=0)) / (np.ptp(tiles.centres, axis=0) + 1e-9)
     return 1 - (1 - EDGE_WEIGHT) * np.abs(2 * spread - 1).max(axis=1) ** 2
+
+
+def _is_foreign(tiles: Tiles, agrees: Array) -> Array:
+    """Where even light and dark, or the broad shapes, differ."""
+    return (_tone_error(tiles, agrees) > TONE_TOLERANCE) | (tiles.envelope_correlation.max(axis=0) < FOREIGN_SHAPES)
 
 
 def _tone_error(tiles: Tiles, agrees: Array) -> Array:

@@ -9,8 +9,10 @@ from phylostream.geometry import Affine, Array, corners, transform
 
 TILE = 12  # pixels of the canvas
 CANVAS_AREA = 40_000  # pixels; more tells near shots of a scene apart better, and costs time in proportion
+MIN_CANVAS_AREA, MAX_ENLARGEMENT = 8_000, 1.6  # a tiny overlap is enlarged, to have tiles enough to judge by
 MIN_TILES = 12
 FINE_BLUR, COARSE_BLUR = 0.8, 2.5  # the band that is compared: above noise, below lighting and tone
+ENVELOPE_NOISE = 0.5  # squared grey levels; two envelopes that are this flat count as alike
 MAX_REFINEMENTS = 3
 SETTLED = 0.25  # pixels of the canvas
 
@@ -27,6 +29,7 @@ class Tiles:
     shift: Array  # how far the second image's detail lies from the first's, in pixels of the canvas
     texture: Array  # (2, tiles), the detail's root mean square in grey levels
     brightness: Array  # (2, tiles)
+    envelope_correlation: Array  # (2, tiles), of the broad shapes behind light lettering and behind dark
 
 
 def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
@@ -66,27 +69,35 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
     grain[inside] = np.arctan2(2 * xy, xx - yy) / 2 + np.pi / 2
     across, down = (_spread(part(grain).reshape(rows, columns)) for part in (np.cos, np.sin))
     our_grain, their_grain = (x * across + y * down for x, y in (slopes, _slopes(theirs)))
+    envelopes = zip(_envelopes(ours + our_base), _envelopes(theirs + their_base), strict=True)
+
+    def correlate(one: Array, other: Array, noise: float) -> Array:
+        return (means(one * other) + noise) / np.sqrt((means(one**2) + noise) * (means(other**2) + noise))
+
     explained = (pull * np.linalg.solve(structure, pull[..., None])[..., 0]).sum(axis=1)
     return Tiles(
         affine=to_second @ step @ np.linalg.inv(to_first),
         centres=transform(to_first, grid),
         area=abs(np.linalg.det(to_first)) * TILE**2,
         correlation=correlation,
-        grain_correlation=means(our_grain * their_grain) / np.sqrt(means(our_grain**2) * means(their_grain**2) + 1e-9),
+        grain_correlation=correlate(our_grain, their_grain, 1e-6),
         shift=np.sqrt(np.maximum(explained, 0) / (xx + yy + 1e-3)),
         texture=np.sqrt([our_energy, their_energy]),
         brightness=np.array([means(our_base), means(their_base)]),
+        envelope_correlation=np.array([correlate(one, other, ENVELOPE_NOISE) for one, other in envelopes]),
     )
 
 
 def _canvas(first: Array, second: Array, affine: Affine) -> tuple[Affine, tuple[int, int]] | None:
-    """A grid of tiles over the overlap, no finer than either image: its map to the first, and its rows and columns."""
+    """A grid of tiles over the overlap, as fine as the coarser image: its map to the first, and its rows and columns."""
     outline = transform(np.linalg.inv(affine), corners(second.shape[::-1]))
     start, end = np.maximum(outline.min(axis=0), -0.5), np.minimum(outline.max(axis=0), corners(first.shape[::-1])[2])
     extent = end - start
     if (extent <= 0).any():
         return None
-    pixel = max(1, abs(np.linalg.det(affine)) ** -0.5, (extent.prod() / CANVAS_AREA) ** 0.5)
+    coarser = max(1, abs(np.linalg.det(affine)) ** -0.5)
+    pixel = np.clip(coarser, (extent.prod() / CANVAS_AREA) ** 0.5, (extent.prod() / MIN_CANVAS_AREA) ** 0.5)
+    pixel = max(pixel, coarser / MAX_ENLARGEMENT)
     counts = (extent / (pixel * TILE)).astype(int)
     if counts.prod() < MIN_TILES:
         return None
@@ -115,6 +126,13 @@ def _detail(image: Array, to_image: Affine, size: tuple[int, int]) -> tuple[Arra
     fine = cv2.warpAffine(image, to_image[:2], size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     coarse = cv2.GaussianBlur(fine, (11, 11), COARSE_BLUR)
     return fine - coarse, coarse
+
+
+def _envelopes(image: Array) -> list[Array]:
+    """The broad shapes of an image's floor, which light lettering leaves alone, and of its ceiling, for dark."""
+    window = np.ones((TILE + 1, TILE + 1), np.uint8)
+    sides = [side(image, window)[1::3, 1::3] for side in (cv2.erode, cv2.dilate)]
+    return [side - cv2.blur(side, (13, 13)) for side in sides]
 
 
 def _slopes(image: Array) -> tuple[Array, Array]:

@@ -5,7 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from phylostream.detection.agreement import MIN_AGREEING, agreeing_tiles, graphic_agreement, photo_agreement
+from phylostream.detection.agreement import (
+    MIN_AGREEING,
+    agreeing_tiles,
+    backdrops_agree,
+    graphic_agreement,
+    photo_agreement,
+)
 from phylostream.detection.registration import Pairs, is_plausible
 from phylostream.detection.tiles import compare_tiles
 from phylostream.features.extraction import Features
@@ -89,6 +95,8 @@ def _check_overlap(first: View, second: View, affine: Affine) -> Overlap | None:
     """The overlap under a map that is known to within a few pixels, if the pictures agree there."""
     tiles = compare_tiles(first.luma, second.luma, affine)
     if tiles is None or not is_plausible(tiles.affine) or (agrees := agreeing_tiles(tiles)).sum() < MIN_AGREEING:
+        return None
+    if not backdrops_agree(tiles, agrees):
         return None
     photos = np.sum([first.is_photo(tiles.centres), second.is_photo(transform(tiles.affine, tiles.centres))], axis=0)
     agreement = photo_agreement(tiles, agrees, photos)
