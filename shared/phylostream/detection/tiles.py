@@ -89,7 +89,7 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
 
 
 def _canvas(first: Array, second: Array, affine: Affine) -> tuple[Affine, tuple[int, int]] | None:
-    """A grid of tiles over the overlap, as fine as the coarser image: its map to the first, and its rows and columns."""
+    """A grid of tiles over the overlap, as fine as the coarser image: its map to the first, and its shape."""
     outline = transform(np.linalg.inv(affine), corners(second.shape[::-1]))
     start, end = np.maximum(outline.min(axis=0), -0.5), np.minimum(outline.max(axis=0), corners(first.shape[::-1])[2])
     extent = end - start
