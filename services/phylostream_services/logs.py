@@ -6,6 +6,7 @@ import sys
 from urllib.parse import unquote, urlsplit
 
 import structlog
+from pydantic_core import to_jsonable_python
 from structlog.typing import EventDict, Processor
 
 from phylostream.errors import PhylostreamError
@@ -36,7 +37,7 @@ def configure(settings: Settings) -> None:
         structlog.processors.TimeStamper("iso", key="time"),
         structlog.processors.format_exc_info,
         hide,
-        structlog.processors.JSONRenderer(),
+        structlog.processors.JSONRenderer(default=to_jsonable_python),
     ]
     handler = logging.StreamHandler(sys.stderr)
     handler.setFormatter(structlog.stdlib.ProcessorFormatter(processors=steps))

@@ -108,7 +108,10 @@ def _sole_use(settings: Settings) -> Iterator[None]:
         yield
         return
     try:
-        with filelock.FileLock(settings.data.expanduser() / "serve.lock", timeout=0):
-            yield
+        lock = filelock.FileLock(settings.data.expanduser() / "serve.lock").acquire(timeout=0)
     except filelock.Timeout:
         raise PhylostreamError(f"another `phylostream serve` is already using {settings.data}") from None
+    except OSError as error:
+        raise PhylostreamError(f"cannot use {settings.data} as the data folder: {error.strerror}") from None
+    with lock:
+        yield

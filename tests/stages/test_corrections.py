@@ -24,6 +24,25 @@ def test_the_migration_makes_the_tables_that_the_code_declares(bench):
     )
 
 
+def test_a_transaction_that_fails_leaves_nothing(bench):
+    def fail(connection):
+        corrections.take_down(connection, "0" * 64)
+        raise KeyError
+
+    with pytest.raises(KeyError):
+        bench.write(fail)
+    assert not bench.count(tables.images)
+
+
+def test_an_image_whose_file_is_lost_leaves_its_group_and_is_no_harm_to_newcomers(bench):
+    files = copies(1, 3)
+    [lost] = bench.publish(files[:1])
+    bench.store.objects.delete([lost])
+    newcomers = bench.publish(files[1:])
+    assert bench.members() == [sorted(newcomers)]
+    assert [(letter["image_id"], letter["code"]) for letter in bench.dead_letters()] == [(lost, "file_lost")]
+
+
 def test_a_takedown_leaves_only_the_ban_and_nothing_brings_the_image_back(bench, tmp_path):
     files = copies(1, 4)
     ids = [bench.send(data, text=f"caption {number}") for number, data in enumerate(files)]

@@ -58,7 +58,6 @@ async def _read(request: Request, hold: Callable[[int], None]) -> bytes:
     except TimeoutError:
         raise RejectedError("timeout", f"the body did not arrive within {READ_SECONDS} s") from None
     request.state.body_read = True
-    check_length(body.tell())
     return body.getvalue()
 
 

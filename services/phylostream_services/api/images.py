@@ -7,10 +7,11 @@ from fastapi import APIRouter, Query, Request, Response
 from PIL import Image as Pillow
 from sqlalchemy import Connection, select
 
+from phylostream.imaging.decoding import check_length
 from phylostream.imaging.thumbnails import thumbnail
 from phylostream.messages import Receipt, Sighting
-from phylostream.sightings import FIELDS, parse_sighting
-from phylostream.stages.intake import is_json, read_json, url_sighting
+from phylostream.sightings import FIELDS
+from phylostream.stages.intake import read_publication
 from phylostream.stages.search import SearchResult
 from phylostream.store import inbox, reading
 from phylostream.store.database import NotFoundError
@@ -21,7 +22,6 @@ from phylostream_services.api.context import Context
 from phylostream_services.api.errors import BusyError
 from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
 
-URLS_PER_UPLOAD = 10  # the inbox has room for this many more URLs than files, since they are small
 _PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")]
 _AN_IMAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/*": {}}}}
 
@@ -34,12 +34,14 @@ router = APIRouter(prefix="/v1", tags=["images"])
 async def publish(request: Request, body: Body, context: Context) -> Receipt:
     """Publish a file, or JSON with an `image_url`. Files with one `key`, or else from one address, stay in order."""
     fields = dict(request.query_params)
-    sighting, data = (url_sighting(fields | read_json(body)), None) if is_json(body) else (parse_sighting(fields), body)
+    sighting, data = read_publication(body, fields)
+    if data is not None:
+        check_length(len(data))
     lane = fields.get("key") or (request.client.host if request.client else "")
 
     def accept(connection: Connection) -> Receipt:
         depth = inbox.depth(connection)
-        if context.shared.is_full(depth) or depth.urls >= URLS_PER_UPLOAD * context.settings.inbox_images:
+        if depth.urls >= inbox.MAX_URLS if data is None else context.shared.is_full(depth):
             raise BusyError("the service has more images waiting than it has room for")
         return inbox.add(connection, sighting, data, lane)
 
@@ -93,14 +95,15 @@ async def get_thumbnail(
 
 
 @router.post("/search", dependencies=[READ], openapi_extra=FILE_OR_URL)
-async def search(body: Body, context: Context) -> SearchResult:
+async def search(request: Request, body: Body, context: Context) -> SearchResult:
     """Find the group of a file, or of JSON's `image_url`, and where it would sit in the tree. Nothing is stored."""
-    if not is_json(body):
-        return await context.search(body)
+    sighting, data = read_publication(body, dict(request.query_params))
+    if data is not None:
+        return await context.search(data)
     if context.search_fetches.locked():
         raise BusyError("too many URLs are being fetched")
     async with context.search_fetches:
-        return await context.search(await context.fetch(url_sighting(read_json(body)).image_url or ""))
+        return await context.search(await context.fetch(sighting.image_url or ""))
 
 
 def _held_format(connection: Connection, image_id: str) -> str:

@@ -43,6 +43,7 @@ class Delivery:
             await acknowledge()
             self._progress = (self._stage.steps, time.monotonic())
             metrics.LATENCY.labels(self.name).observe(time.monotonic() - started)
+            log.debug("handled", stage=self.name, record=record.position, sent=notes)
 
     def report_lag(self, records: int) -> None:
         if not self.lag and not self.busy.locked():
@@ -72,7 +73,7 @@ class Delivery:
             except RejectedError as error:
                 return self._reject(record, error)
             except Exception as error:
-                log.exception("a stage failed", stage=self.name, record=str(record.position))
+                log.exception("a stage failed", stage=self.name, record=record.position)
                 metrics.RETRIES.labels(self.name, "error").inc()
                 if (bugs := bugs + 1) == TRIES_AFTER_A_BUG:
                     reason = f"the {self.name} stage failed with {type(error).__name__}; its log has the details"
@@ -83,12 +84,12 @@ class Delivery:
                 return notes
 
     def _reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
-        log.info("rejected", stage=self.name, code=error.code, reason=error.reason, record=str(record.position))
+        log.info("rejected", stage=self.name, code=error.code, reason=error.reason, record=record.position)
         metrics.RECORDS.labels(self.name, "rejected").inc()
         try:
             return self._stage.reject(record, error)
         except UnavailableError:
             raise
         except Exception:
-            log.exception("a dead letter could not be stored", stage=self.name, record=str(record.position))
+            log.exception("a dead letter could not be stored", stage=self.name, record=record.position)
             return []

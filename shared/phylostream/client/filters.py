@@ -17,6 +17,9 @@ class Filter:
         return bool(self.groups or self.sources or self.watched)
 
     def passes(self, update: Update) -> bool:
+        # A group is named after its founder. The survivor's event, in another partition, may overtake `merged_into`.
+        if any(change.id in self.groups for change in update.changes):
+            self.groups.add(update.group_id)
         if self.groups and update.group_id not in self.groups:
             return False
         if self.groups and update.merged_into:

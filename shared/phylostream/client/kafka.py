@@ -46,7 +46,7 @@ class Producer:
         except (KafkaError, TimeoutError) as error:
             if producer is self._producer:
                 await self.close()
-            cause = str(error) or "it did not answer"
+            cause = str(error) or f"it did not answer, or has no topic {self._broker.topic(topic)}"
             raise UnreachableError(f"cannot send to Kafka at {self._broker.address}: {cause}") from error
 
     async def close(self) -> None:

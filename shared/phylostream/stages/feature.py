@@ -67,10 +67,12 @@ class FeatureStage(Stage):
             if arrival.inbox:
                 inbox.remove(connection, arrival.inbox)
             image = connection.execute(_IMAGE, {"image": image_id}).first()
-            if image_id and (image is None or image.state not in (State.RECEIVED, State.REJECTED)):
-                return _notes(connection, image_id, image)  # it was removed meanwhile, or another worker managed it
+            known, state = _known(connection, arrival.sighting), image and image.state
+            if known.withdrawn or state == State.REMOVED or (known.image_id and state != State.RECEIVED):
+                # It was removed meanwhile, or another worker managed it.
+                return _notes(connection, image_id, image) if image_id else []
             outbox.add_dead_letter(connection, self.name, error, arrival.sighting, image_id, arrival.record)
-            if image_id and image and image.state == State.RECEIVED:
+            if image_id and state == State.RECEIVED:
                 rejections.reject(connection, self.name, image_id, error)
         return []
 
@@ -89,7 +91,7 @@ class FeatureStage(Stage):
         """Store the sighting. Returns the notes to send, or None if features must be extracted first."""
         sighting_id = sighting.sighting_id or ""
         image = connection.execute(_IMAGE, {"image": image_id}).first()
-        known = connection.execute(_SIGHTING, {"id": sighting_id, "digest": digest(sighting_id)}).one()
+        known = _known(connection, sighting)
         if known.withdrawn or known.image_id not in (None, image_id) or (image and image.state == State.REMOVED):
             return _notes(connection, image_id, None)
         if image and image.state == State.REJECTED:
@@ -128,6 +130,11 @@ class FeatureStage(Stage):
             progress = {"image": image_id, "state": State.EXTRACTED, "changed_at": time.time()}
             connection.execute(UPDATE_IMAGE, progress | facts)
         return [Extracted(image_id=image_id)]
+
+
+def _known(connection: Connection, sighting: Sighting) -> AnyRow:
+    sighting_id = sighting.sighting_id or ""
+    return connection.execute(_SIGHTING, {"id": sighting_id, "digest": digest(sighting_id)}).one()
 
 
 def _notes(connection: Connection, image_id: str, image: AnyRow | None) -> Sequence[Note]:

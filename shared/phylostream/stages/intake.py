@@ -1,4 +1,4 @@
-"""Read a record of the images topic."""
+"""Read what a publisher sent."""
 
 import contextlib
 import json
@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from phylostream.errors import RejectedError
 from phylostream.messages import Position, Sighting, Withdrawal, storable
-from phylostream.sightings import parse_sighting
+from phylostream.sightings import FIELDS, parse_sighting
 from phylostream.stages.records import Record, Uploaded
 
 MAX_JSON_BYTES = 2**20
@@ -27,51 +27,54 @@ class Arrival:
 
 
 def read_record(record: Record) -> Arrival | Uploaded | Withdrawal:
-    headers = {name: value.decode(errors="replace") for name, value in record.headers if value is not None}
-    if not is_json(record.value):
-        return Arrival(_stamped(parse_sighting(headers), record), record.value, record.position)
-    fields = read_json(record.value)
+    fields = _json_fields(record.value)
     try:
         if "remove_sighting" in fields:
             return Withdrawal(remove_sighting=storable(Withdrawal.model_validate(fields).remove_sighting))
         if "inbox" in fields and "image_url" not in fields:
             return Uploaded.model_validate(fields)
-    except ValidationError as error:
-        raise RejectedError("bad_sighting", f"{error.errors()[0]['loc']} has a value of the wrong kind") from None
-    return Arrival(_stamped(url_sighting(headers | fields), record), None, record.position)
+    except ValidationError:
+        raise RejectedError("bad_sighting", "remove_sighting must be a sighting's id") from None
+    sighting, data = read_publication(record.value, _headers(record))
+    return Arrival(_stamped(sighting, record), data, record.position)
 
 
-def read_json(data: bytes) -> dict[str, Any]:
-    if len(data) > MAX_JSON_BYTES:
-        raise RejectedError("bad_sighting", f"a JSON sighting is limited to {MAX_JSON_BYTES} bytes")
-    try:
-        fields: dict[str, Any] = json.loads(data)  # orjson would refuse a caption that was cut inside an emoji
-    except (ValueError, RecursionError) as error:
-        raise RejectedError("bad_sighting", f"it starts like JSON but is not: {error}") from None
-    return fields
-
-
-def is_json(data: bytes) -> bool:
-    return bool(_JSON_START.match(data))
-
-
-def url_sighting(fields: dict[str, Any]) -> Sighting:
-    sighting = parse_sighting(fields)
+def read_publication(body: bytes, fields: dict[str, str]) -> tuple[Sighting, bytes | None]:
+    """The sighting in a body and its headers or query, and the file; or None if its `image_url` is to be fetched."""
+    sighting = parse_sighting(fields | _json_fields(body))
+    if not _JSON_START.match(body):
+        return sighting, None if sighting.image_url and not body else body
     if not sighting.image_url:
         raise RejectedError("bad_sighting", "a JSON sighting needs an image_url")
-    return sighting
+    return sighting, None
 
 
 def salvage_sighting(record: Record) -> Sighting:
     """As much as can be read of a sighting that was refused, to tell its publisher which it was."""
-    fields: dict[str, Any] = {name: value.decode(errors="replace") for name, value in record.headers if value}
+    fields: dict[str, Any] = _headers(record)
     kept: dict[str, Any] = {}
     with contextlib.suppress(RejectedError):
-        fields |= read_json(record.value) if is_json(record.value) else {}
-    for name in fields.keys() & {"sighting_id", "source", "page_url", "text", "published_at"}:
+        fields |= _json_fields(record.value)
+    for name in fields.keys() & FIELDS:
         with contextlib.suppress(RejectedError):
             kept[name] = getattr(parse_sighting({name: fields[name]}), name)
     return _stamped(parse_sighting(kept), record)
+
+
+def _headers(record: Record) -> dict[str, str]:
+    return {name: value.decode(errors="replace") for name, value in record.headers if value is not None}
+
+
+def _json_fields(body: bytes) -> dict[str, Any]:
+    """A body that is a file has none."""
+    if not _JSON_START.match(body):
+        return {}
+    if len(body) > MAX_JSON_BYTES:
+        raise RejectedError("bad_sighting", f"a JSON sighting is limited to {MAX_JSON_BYTES} bytes")
+    try:
+        return dict(json.loads(body))  # orjson would refuse a caption that was cut inside an emoji
+    except (ValueError, RecursionError) as error:
+        raise RejectedError("bad_sighting", f"it starts like JSON but is not: {error}") from None
 
 
 def _stamped(sighting: Sighting, record: Record) -> Sighting:

@@ -46,10 +46,9 @@ class Lineages:
     @contextlib.contextmanager
     def open(self, group_id: str) -> Iterator[Lineage]:
         """A published group's lineage as it is now, to be read and not changed."""
-        with (
-            self._store.database.read() as connection,
-            self.borrow(connection, reading.published_group(connection, group_id)) as lineage,
-        ):
+        with contextlib.ExitStack() as borrowed:
+            with self._store.database.read() as connection:  # ended before the caller does any work on pixels
+                lineage = borrowed.enter_context(self.borrow(connection, reading.published_group(connection, group_id)))
             yield lineage
 
     @contextlib.contextmanager

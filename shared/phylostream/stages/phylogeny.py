@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from phylostream.errors import RejectedError
 from phylostream.phylogeny.lineage import Growth, Lineage
@@ -12,6 +12,7 @@ from phylostream.stages.records import GroupNews, Note, Record
 from phylostream.stages.stage import Stage
 from phylostream.store import reading, rejections
 from phylostream.store.database import ConflictError, NotFoundError
+from phylostream.store.objects import MissingFileError
 from phylostream.store.rows import AnyRow, member_from
 from phylostream.store.store import Store
 from phylostream.store.tables import DEPARTURES, Kind, groups, images, news
@@ -19,6 +20,7 @@ from phylostream.store.tables import DEPARTURES, Kind, groups, images, news
 # Departures come first, because a tree that still held a removed image might ask for its pixels.
 _NEWS = (
     select(news, select(groups.c.revision).where(groups.c.id == bindparam("group")).scalar_subquery().label("revision"))
+    .add_columns(select(func.max(news.c.number)).correlate(None).scalar_subquery().label("latest"))
     .where(news.c.group_id == bindparam("group"))
     .order_by((news.c.kind != Kind.REMOVED) & (news.c.kind != Kind.DETACHED), news.c.number)
     .limit(2)
@@ -42,12 +44,15 @@ class PhylogenyStage(Stage):
 
     def process(self, record: Record) -> Sequence[Note]:
         if note := self.read(record, GroupNews):
-            while self._step(note.group_id):
+            # Later news has records of its own, so a busy group does not keep the others waiting.
+            last, following = None, self._step(note.group_id)
+            while following and following.number <= (last := last or following.latest):
+                following = self._step(note.group_id)
                 self.steps += 1
         return []
 
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
-        """Take the image that was being placed out of the group. What is left of the news is found by the sweep."""
+        """Take the image that is to blame out of the group. That is a correction, so the rest of the news follows."""
         if not (note := self.read(record, GroupNews)):
             return []
         with self.store.database.write() as connection:
@@ -59,29 +64,30 @@ class PhylogenyStage(Stage):
                 rejections.reject(connection, self.name, item.suspect_id, error)
         return []
 
-    def _step(self, group_id: str) -> bool:
-        """Publish one item of news, and return whether more is waiting."""
+    def _step(self, group_id: str) -> AnyRow | None:
+        """Publish one item of news, and return the next if there is one."""
         with self.store.database.read() as connection:
             try:
                 group = reading.living_group(connection, group_id)
             except NotFoundError:  # the record is older than a restored backup
-                return False
+                return None
             if not (items := connection.execute(_NEWS, {"group": group.id}).all()):
-                return False
+                return None
             item = items[0]
             bounds = {"group": group.id, "after": group.position, "until": item.position}
             joining = connection.execute(_JOINING, bounds).all() if item.position > group.position else []
             lineage = self._lineages.take(connection, group) if joining or item.kind in DEPARTURES else None
         outcome = self._grow(lineage, item, joining) if lineage is not None else Outcome()
         with self.store.database.write() as connection:
-            _claim(connection, item)
+            _check_current(connection, item)
+            connection.execute(_DELETE_ITEM, {"item": item.number})
             if outcome.left:
                 delete_members(connection, group.id, outcome.left)
             store_growth(connection, group.id, joining, outcome.growth)
             tree_revision = publish(connection, group, item, outcome)
         if lineage is not None:
             self._lineages.keep(group.id, tree_revision, lineage)
-        return len(items) > 1
+        return items[1] if len(items) > 1 else None
 
     def _grow(self, lineage: Lineage, item: AnyRow, joining: Sequence[AnyRow]) -> Outcome:
         """The pixel work, outside any transaction."""
@@ -100,10 +106,11 @@ class PhylogenyStage(Stage):
                         connection.execute(_UPDATE_ITEM, suspicion)
                 growths.append(lineage.add(member_from(row.id, row)))
                 self.steps += 1
-        except NotFoundError as error:
-            with self.store.database.read() as connection:
+        except MissingFileError as error:
+            with self.store.database.write() as connection:
                 _check_current(connection, item)  # usually the file is missing because it was removed just now
-            raise RejectedError("internal_error", str(error)) from error
+                connection.execute(_UPDATE_ITEM, {"item": item.number, "suspect_id": error.image_id})
+            raise RejectedError("file_lost", "the image's file is no longer in the object store") from error
         after = lineage.placements
         touched = {image_id: None for growth in growths for image_id in growth.changes}
         total = Growth(
@@ -114,11 +121,6 @@ class PhylogenyStage(Stage):
         root_id = next((image_id for image_id, placed in after.items() if placed.parent is None), None)
         tree = {"size": len(after), "root_id": root_id} | ({"position": joining[-1].position} if joining else {})
         return Outcome(total, left, tree if left or joining else {})
-
-
-def _claim(connection: Connection, item: AnyRow) -> None:
-    _check_current(connection, item)
-    connection.execute(_DELETE_ITEM, {"item": item.number})
 
 
 def _check_current(connection: Connection, item: AnyRow) -> None:

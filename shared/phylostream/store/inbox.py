@@ -14,17 +14,19 @@ from phylostream.errors import RejectedError
 from phylostream.imaging import decoding
 from phylostream.messages import Position, Receipt, Sighting
 from phylostream.store.rows import AnyRow, digest
-from phylostream.store.tables import State, images, inbox, sightings, withdrawals
+from phylostream.store.tables import IS_FILE, State, images, inbox, sightings, withdrawals
 
 PAGE = 200  # rows read at once
+MAX_URLS = 10_000  # waiting, beyond which HTTP takes no more
 
 _INSERT = inbox.insert()
 _DELETE = inbox.delete().where(inbox.c.number == bindparam("row"))
 _ROW = select(inbox).where(inbox.c.number == bindparam("row"))
-_DEPTH = select(func.count(inbox.c.image_id), func.coalesce(func.sum(inbox.c.length), 0), func.count())
+_URLS = select(func.count()).select_from(select(inbox.c.number).where(~IS_FILE).limit(MAX_URLS).subquery())
+_DEPTH = select(func.count(), func.coalesce(func.sum(inbox.c.length), 0), _URLS.scalar_subquery()).where(IS_FILE)
 _UPLOADS = (
     select(inbox.c.number, inbox.c.lane)
-    .where(inbox.c.number > bindparam("after"), inbox.c.image_id.is_not(None))
+    .where(inbox.c.number > bindparam("after"), IS_FILE)
     .order_by(inbox.c.number)
     .limit(PAGE)
 )
@@ -40,7 +42,7 @@ _KNOWN = select(
 class Depth(NamedTuple):
     uploads: int
     length: int  # of those uploads, in bytes
-    urls: int
+    urls: int  # counted up to MAX_URLS
 
 
 def add(
@@ -80,8 +82,8 @@ def remove(connection: Connection, number: int) -> bool:
 
 
 def depth(connection: Connection) -> Depth:
-    uploads, length, rows = connection.execute(_DEPTH).one()
-    return Depth(uploads, int(length), rows - uploads)
+    uploads, length, urls = connection.execute(_DEPTH).one()
+    return Depth(uploads, int(length), urls)
 
 
 def uploads_after(connection: Connection, number: int) -> Sequence[AnyRow]:
@@ -89,7 +91,7 @@ def uploads_after(connection: Connection, number: int) -> Sequence[AnyRow]:
 
 
 def next_url(connection: Connection, busy: Sequence[int], full_hosts: Sequence[str]) -> AnyRow | None:
-    due = select(inbox).where(inbox.c.image_id.is_(None), inbox.c.due_at <= time.time())
+    due = select(inbox).where(~IS_FILE, inbox.c.due_at <= time.time())
     free = due.where(inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
     return connection.execute(free.order_by(inbox.c.number).limit(1)).first()
 

@@ -61,10 +61,12 @@ def resize(connection: Connection, group_id: str, change: int) -> None:
 def move(connection: Connection, members: Sequence[AnyRow], group_id: str, to_frame: Affine) -> int:
     """Put images at the end of a group, given the map from their old frame to its. Returns the last one's position."""
     positions = log(connection, [(member.id, group_id, b"") for member in members])
-    for member, position in zip(members, positions, strict=True):
-        affine = pack_affine(to_frame @ unpack_affine(member.to_frame))
-        values = {"group_id": group_id, "position": position, "to_frame": affine}
-        connection.execute(UPDATE_IMAGE, {"image": member.id, **values})
+    affines = [pack_affine(to_frame @ unpack_affine(member.to_frame)) for member in members]
+    rows = [
+        {"image": member.id, "group_id": group_id, "position": position, "to_frame": affine}
+        for member, position, affine in zip(members, positions, affines, strict=True)
+    ]
+    connection.execute(UPDATE_IMAGE, rows)
     return positions.stop - 1
 
 

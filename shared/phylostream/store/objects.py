@@ -15,6 +15,12 @@ from phylostream.imaging.decoding import check_length
 from phylostream.store.database import NotFoundError, UnavailableError
 
 
+class MissingFileError(NotFoundError):
+    def __init__(self, image_id: str) -> None:
+        super().__init__(f"the file of image {image_id} is not held")
+        self.image_id = image_id
+
+
 class Objects:
     def __init__(self, location: Path | str) -> None:
         """`location` is a folder, or an s3://bucket/prefix that the AWS_* variables say how to reach."""
@@ -39,7 +45,7 @@ class Objects:
             try:
                 return self._store.get(_path(image_id)).bytes().to_bytes()
             except FileNotFoundError:
-                raise NotFoundError(f"the file of image {image_id} is not held") from None
+                raise MissingFileError(image_id) from None
 
     def delete(self, image_ids: Sequence[str]) -> None:
         for image_id in image_ids:

@@ -170,7 +170,7 @@ news = Table(
     _count("position"),  # the group's images up to this one are to be placed first
     Column("detail", JSON(none_as_null=True)),
     _count("attempts"),  # by the phylogeny stage
-    Column("suspect_id", Text),  # the image that the last attempt was placing
+    Column("suspect_id", Text),  # the image to blame if the last attempt failed
     Index("news_by_group", "group_id", "number"),
     Index("news_by_kind", "kind", "group_id"),
     sqlite_autoincrement=True,
@@ -243,6 +243,9 @@ inbox = Table(
     Column("data", LargeBinary),
     sqlite_autoincrement=True,
 )
+IS_FILE = inbox.c.image_id.is_not(None)
+# A topic can bring a million URLs at once, and the files must be found among them many times a second.
+Index("inbox_files", inbox.c.number, inbox.c.length, sqlite_where=IS_FILE, postgresql_where=IS_FILE)
 
 # Images whose files are still to be deleted from the object store.
 trash = Table("trash", metadata, Column("image_id", Text, primary_key=True))

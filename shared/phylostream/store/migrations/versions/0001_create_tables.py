@@ -110,6 +110,13 @@ def upgrade() -> None:
         sa.UniqueConstraint("sighting_id"),
         sqlite_autoincrement=True,
     )
+    op.create_index(
+        "inbox_files",
+        "inbox",
+        ["number", "length"],
+        sqlite_where=sa.text("image_id IS NOT NULL"),
+        postgresql_where=sa.text("image_id IS NOT NULL"),
+    )
     op.create_index(op.f("ix_inbox_image_id"), "inbox", ["image_id"])
     op.create_table(
         "index_log",
