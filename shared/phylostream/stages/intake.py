@@ -42,11 +42,15 @@ def read_record(record: Record) -> Arrival | Uploaded | Withdrawal:
 def read_publication(body: bytes, fields: dict[str, str]) -> tuple[Sighting, bytes | None]:
     """The sighting in a body and its headers or query, and the file; or None if its `image_url` is to be fetched."""
     sighting = parse_sighting(fields | _json_fields(body))
-    if not _JSON_START.match(body):
+    if not is_json(body):
         return sighting, None if sighting.image_url and not body else body
     if not sighting.image_url:
         raise RejectedError("bad_sighting", "a JSON sighting needs an image_url")
     return sighting, None
+
+
+def is_json(body: bytes) -> bool:
+    return bool(_JSON_START.match(body))
 
 
 def salvage_sighting(record: Record) -> Sighting:
@@ -67,7 +71,7 @@ def _headers(record: Record) -> dict[str, str]:
 
 def _json_fields(body: bytes) -> dict[str, Any]:
     """A body that is a file has none."""
-    if not _JSON_START.match(body):
+    if not is_json(body):
         return {}
     if len(body) > MAX_JSON_BYTES:
         raise RejectedError("bad_sighting", f"a JSON sighting is limited to {MAX_JSON_BYTES} bytes")
