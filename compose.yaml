@@ -4,6 +4,7 @@ name: phylostream
 x-phylostream: &phylostream
   build: .
   restart: unless-stopped
+  stop_grace_period: 45s
   read_only: true
   tmpfs: [/tmp]
   cap_drop: [ALL]

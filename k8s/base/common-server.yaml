@@ -5,6 +5,7 @@ metadata: {name: every}
 spec:
   template:
     spec:
+      terminationGracePeriodSeconds: 45 # a clean stop takes under 30 s
       containers:
         - name: phylostream
           ports:

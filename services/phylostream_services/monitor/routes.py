@@ -4,11 +4,11 @@ import base64
 from typing import Annotated, Any
 
 import orjson
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from phylostream.imaging.thumbnails import thumbnail
 from phylostream.messages import storable
-from phylostream.stages.intake import is_json
+from phylostream.stages.intake import read_publication
 from phylostream.stages.search import SearchResult
 from phylostream.store.database import NotFoundError
 from phylostream.store.store import Store
@@ -74,16 +74,17 @@ def edge(context: Context, image_id: PathId, parent: str | None = None) -> Respo
 
 
 @router.post("/check")
-async def check(context: Context, body: Body) -> Response:
+async def check(request: Request, body: Body, context: Context) -> Response:
     """A search, with what the page says of its answer, and a preview, since a browser may not show the file."""
-    result = await images.search(body, context)
-    return _json(result.model_dump(mode="json") | await context.compute(_describe, context.store, result, body))
+    result = await images.search(request, body, context)
+    _, data = read_publication(body, dict(request.query_params))
+    return _json(result.model_dump(mode="json") | await context.compute(_describe, context.store, result, data))
 
 
-def _describe(store: Store, result: SearchResult, body: bytes) -> dict[str, Any]:
+def _describe(store: Store, result: SearchResult, data: bytes | None) -> dict[str, Any]:
     if not result.group_id:
         return {}
-    preview = None if is_json(body) else base64.b64encode(thumbnail(body, PREVIEW_PIXELS)).decode()
+    preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode() if data else None
     with store.database.read() as connection:
         found = stories.overview(connection, result.group_id)
         nearest = result.image_id if result.known else result.placement and result.placement.parent

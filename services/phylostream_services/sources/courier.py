@@ -42,7 +42,7 @@ class Courier:
 
     async def deliver(self, parcel: Parcel) -> None:
         sighting = parcel.sighting
-        about = {"source": sighting.source, "image": redact(sighting.image_url or "")}
+        about = {"source": sighting.source} | ({"image": redact(sighting.image_url)} if sighting.image_url else {})
         try:
             await _patiently(lambda: self._client.publish(parcel.data, sighting))
         except RejectedError as error:
