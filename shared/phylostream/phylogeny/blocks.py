@@ -32,10 +32,20 @@ def filtered_dct(across: tuple[float, ...] = (1,), down: tuple[float, ...] = (1,
 DCT = filtered_dct()
 
 
+def _jumps(starts: tuple[int, ...]) -> Array:
+    """The matrix that measures a jump between two columns, or two rows, of a patch, in strips two pixels wide."""
+    across = np.array([np.roll([-1, 3, -3, 1, *[0] * (SIDE - 4)], start) for start in starts])
+    along = np.eye(SIDE)[MARGIN:-MARGIN].reshape(4, 2, SIDE).mean(axis=1)
+    return np.vstack([np.kron(along, across), np.kron(across, along)]).T.astype(np.float32)
+
+
+JUMPS = np.hstack([_jumps((0, 8)), _jumps((2, 6))])  # at the block's edges, and inside it for comparison
+
+
 @dataclass(frozen=True, eq=False)
 class Blocks:
     corners: Array  # (COUNT, 2): the top left pixel of each patch, which is a block with its margin
-    patches: Array  # (COUNT, SIDE²) luma
+    jumps: Array  # (COUNT, 32)
     terms: Array  # (COUNT, 64) DCT terms
     chroma: Array  # (COUNT, 2) mean Cr and Cb, about zero
     distinct: int  # a small image has fewer than COUNT blocks, and repeats them
@@ -54,7 +64,7 @@ def choose(luma: Array, rgb: Array, origin: tuple[int, int]) -> Blocks:
     fault = np.abs(np.log((contrast + 0.3) / IDEAL_CONTRAST)) + 6 * clipped + np.linspace(0, 0.8, count)
     chosen = np.resize(np.argsort(fault, kind="stable")[:COUNT], COUNT)
     corners = np.column_stack([x[chosen], y[chosen]]) - MARGIN
-    patches = sliding_window_view(luma, (SIDE, SIDE))[corners[:, 1], corners[:, 0]].reshape(COUNT, -1)
+    patches = sliding_window_view(luma, (SIDE, SIDE))[corners[:, 1], corners[:, 0]].reshape(COUNT, -1) - np.float32(128)
     means = cv2.resize(colours[chosen].reshape(COUNT, 64, 3), (1, COUNT), interpolation=cv2.INTER_AREA)
     chroma = cv2.cvtColor(means, cv2.COLOR_RGB2YCrCb)[:, 0, 1:] - np.float32(128)
-    return Blocks(corners.astype(np.float32), patches, (patches - np.float32(128)) @ DCT, chroma, min(count, COUNT))
+    return Blocks(corners.astype(np.float32), patches @ JUMPS, patches @ DCT, chroma, min(count, COUNT))

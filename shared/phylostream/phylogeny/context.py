@@ -7,11 +7,12 @@ found out by a rival that explains the child better, or by how the two rivals st
 import numpy as np
 
 from phylostream.geometry import Array
+from phylostream.phylogeny import layout, residuals
 from phylostream.phylogeny.pairs import ANCESTOR, COUSIN, PARENT
 from phylostream.phylogeny.residuals import BANDS
 
 # The evidence that depends on the child's own noise and texture, and so means most beside a rival's.
-COMPARED = [*range(4 * BANDS), 7 * BANDS + 3, 7 * BANDS + 6, *range(7 * BANDS + 8, 7 * BANDS + 12), 66, 67]
+COMPARED = [*residuals.SIZES, *(residuals.MEASURES + place for place in layout.SIZES)]
 FLOOR = -9.0  # the log-probability below which a relation is simply ruled out
 
 
@@ -35,7 +36,7 @@ class Cells:
     def features(self, wanted: Array, group_size: int) -> Array:
         """A row for each wanted cell. Every pair of its child, and of its parent, must be here."""
         side, pair = np.divmod(self._order, len(self._pairs))
-        evidence = self._pairs["evidence"]
+        evidence = self._pairs["evidence"].astype(np.float32)
         chance = np.exp(self.relations)
         merit = np.log(chance[:, PARENT] + 0.3 * chance[:, ANCESTOR])
         length = np.log(self._pairs["distance"][pair])
@@ -59,7 +60,7 @@ class Cells:
         reverse = self.find(child, parent)
         (rival, next_rival), (grand, _) = best_other(wanted), best_other(reverse)
         own, backward = evidence[pair[wanted], side[wanted]], evidence[pair[wanted], 1 - side[wanted]]
-        compared = own[:, COMPARED].astype(np.float32)
+        compared = own[:, COMPARED]
         parts = [own, backward, summary[wanted]]
         for other in (rival, next_rival):
             present = (other >= 0)[:, None]
@@ -76,7 +77,7 @@ class Cells:
         # Where most images have a plain parent, few are missing, and a poor fit is less likely to be a grandparent.
         explained = np.maximum.reduceat(chance[:, PARENT], starts)[np.unique(column[wanted])]
         parts += [np.full(len(wanted), explained.mean()), np.full(len(wanted), chance[wanted, COUSIN].mean())]
-        return np.column_stack(parts).astype(np.float32)
+        return np.concatenate([part.reshape(len(wanted), -1) for part in parts], axis=1, dtype=np.float32)
 
 
 def _excess(length: Array, direct: Array, first: Array, second: Array) -> Array:

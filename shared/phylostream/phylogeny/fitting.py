@@ -9,9 +9,8 @@ RIDGE = 1e-5  # relative to each column's energy; it only keeps flat or repeated
 
 def solve(gram: Array, moments: Array) -> Array:
     """Solve normal equations of shapes (..., k, k) and (..., k, targets)."""
-    damped, diagonal = gram.astype(np.float64), np.arange(gram.shape[-1])
-    damped[..., diagonal, diagonal] = damped[..., diagonal, diagonal] * (1 + RIDGE) + RIDGE
-    return np.linalg.solve(damped, moments).astype(np.float32)
+    identity = np.eye(gram.shape[-1])
+    return np.linalg.solve(gram * (1 + RIDGE * identity) + RIDGE * identity, moments).astype(np.float32)
 
 
 def regress(columns: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
@@ -23,9 +22,9 @@ def regress(columns: Array, targets: Array, weights: Array) -> tuple[Array, Arra
 
 def median(values: Array, valid: Array) -> Array:
     """The median of the valid values in each row, as a column; 1 for a row with none."""
-    count = valid.sum(axis=-1, keepdims=True)
-    middle = np.take_along_axis(np.sort(np.where(valid, values, np.inf), axis=-1), count // 2, axis=-1)
-    return np.where(count > 0, middle, 1)
+    count, ordered = valid.sum(axis=-1), np.where(valid, values, np.inf)
+    ordered.sort(axis=-1)
+    return np.where(count > 0, ordered[np.arange(len(count)), count // 2], 1)[:, None]
 
 
 def trust(errors: Array, valid: Array, floor: float) -> Array:
@@ -35,4 +34,4 @@ def trust(errors: Array, valid: Array, floor: float) -> Array:
 
 def mean(values: Array, weights: Array) -> Array:
     """The weighted mean of each row; 0 for a row with no weight."""
-    return (values * weights).sum(axis=-1) / (weights.sum(axis=-1, dtype=np.float32) + 1e-6)
+    return np.vecdot(values, weights, dtype=np.float32) / (weights.sum(axis=-1, dtype=np.float32) + 1e-6)

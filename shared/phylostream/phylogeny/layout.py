@@ -14,6 +14,7 @@ from phylostream.phylogeny import fitting
 from phylostream.phylogeny.specimens import SKETCH_SIDE, Specimen
 
 MEASURES = 23
+SIZES = [12, 13]  # the measures of how much luma and chroma is left unexplained
 GRID = SKETCH_SIDE // 3
 
 _CELLS = np.mgrid[:GRID, :GRID][::-1].reshape(2, -1).T * 3 + 1.0

@@ -152,7 +152,7 @@ class Lineage:
         count = 1 + int(np.count_nonzero(orphaned[children] > 0.5)) if trees == "auto" else trees
         if count == 1:
             return dict(self._placements)
-        # This is Oriented Kruskal stopped early, on a matrix that holds only the tree's own edges.
+        # As when Oriented Kruskal stops early, the weakest joins go. Doubt between two ancestors is not weakness.
         cut = [root, *children[np.argsort(-orphaned[children], kind="stable")[: count - 1]]]
         forest = dict(self._placements)
         for place in cut:

@@ -22,7 +22,9 @@ class Network:
 
     def activations(self, inputs: Array) -> list[Array]:
         """The standardized inputs, shape (n, inputs), and then what each layer gives."""
-        values = [((inputs.astype(np.float32) - self.centre) / self.spread).clip(-REACH, REACH)]
+        scaled = np.subtract(inputs, self.centre, dtype=np.float32)
+        scaled /= self.spread
+        values = [scaled.clip(-REACH, REACH, out=scaled)]
         for layer in self.layers:
             output = values[-1] @ layer[:, :-1]
             output += layer[:, -1:]

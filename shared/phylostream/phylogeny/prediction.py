@@ -81,9 +81,12 @@ def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Predicti
     likeness = np.vecdot(plain, targets) / np.sqrt(np.vecdot(plain, plain) * np.vecdot(targets, targets) + 1)
     weights = valid * likeness.clip(0.05) ** 4 / (1 + np.vecdot(plain, plain) / 40_000)
     flat_columns, flat_targets = columns.reshape(count, 18, -1), targets.reshape(count, 1, -1)
-    for _ in range(2):
-        fit, left = fitting.regress(flat_columns, flat_targets, (weights[..., None] * precision).reshape(count, -1))
-        weights = fitting.trust(np.vecdot(np.square(left).reshape(targets.shape), precision), valid, floor=2)
+    # Every third block is enough for a first fit, which only finds the blocks to trust.
+    some = (weights[:, ::3, None] * precision).reshape(count, -1)
+    rough, _ = fitting.regress(columns[:, :, ::3].reshape(count, 18, -1), targets[:, ::3].reshape(count, 1, -1), some)
+    weights = _trust(flat_targets - rough @ flat_columns, precision, valid)
+    fit, left = fitting.regress(flat_columns, flat_targets, (weights[..., None] * precision).reshape(count, -1))
+    weights = _trust(left, precision, valid)
     fit = fit[:, 0]
 
     terms = samples @ (fit[:, :9] @ _KERNELS.reshape(9, -1)).reshape(count, -1, 64)
@@ -103,6 +106,10 @@ def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Predicti
     corrections[sound, :2, 2] = (moves[..., 0] - moves[..., 1:].sum(axis=2) / 2)[sound]
     maps = maps @ np.linalg.inv(to_luma) @ corrections @ to_luma
     return Prediction(samples, terms, valid, weights, fit[:, :7], fit[:, 13:15], maps, error * sound, whole_pixels)
+
+
+def _trust(left: Array, precision: Array, valid: Array) -> Array:
+    return fitting.trust(np.vecdot(np.square(left).reshape(*valid.shape, -1), precision), valid, floor=2)
 
 
 def _snap(maps: Array, sizes: Array) -> tuple[Array, Array]:

@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Mapping, Sequence
-from typing import Literal
 
 import cv2
 import numpy as np
@@ -18,7 +17,6 @@ from phylostream.phylogeny.specimens import Specimens
 KEYPOINTS = 1000
 RATIO = 0.8  # Lowe's test for a distinctive match
 LONGEST = 1024  # a JPEG over twice this long is compared at a reduced size, since all the images are held at once
-AUTO_CUT = 2.0  # "auto" cuts the edges that cost this many standard deviations above the mean
 
 
 class Subject:
@@ -47,8 +45,10 @@ def register(source: Subject, target: Subject) -> Affine | None:
     return None if fit is None or not abs(np.linalg.det(fit[:, :2])) > 1e-4 else np.vstack([fit, [0, 0, 1]])
 
 
-def dissimilarity(source: Subject, target: Subject, affine: Affine) -> float:
+def dissimilarity(source: Subject, target: Subject) -> float:
     """The mean squared error once the source is warped, colour-matched and compressed like the target."""
+    if (affine := register(source, target)) is None:
+        return np.inf
     size = target.pixels.shape[1::-1]
     shared = cv2.warpAffine(np.ones(source.pixels.shape[:2], np.uint8), affine[:2], size, flags=cv2.INTER_NEAREST)
     if not shared.any():
@@ -67,15 +67,12 @@ def dissimilarity(source: Subject, target: Subject, affine: Affine) -> float:
 
 def published_matrix(subjects: Sequence[Subject]) -> Array:
     """Rows are parents. A pair that cannot be registered costs infinity."""
-    matrix = np.full((len(subjects), len(subjects)), np.inf)
-    for row, source in enumerate(subjects):
-        for column, target in enumerate(subjects):
-            if row != column and (affine := register(source, target)) is not None:
-                matrix[row, column] = dissimilarity(source, target, affine)
-    return matrix
+    return np.array(
+        [[np.inf if row is column else dissimilarity(row, column) for column in subjects] for row in subjects]
+    )
 
 
-def published_tree(files: Mapping[str, bytes], trees: int | Literal["auto"] = 1) -> dict[str, Placement]:
+def published_tree(files: Mapping[str, bytes], trees: int = 1) -> dict[str, Placement]:
     """Each file's place. The method gives no confidences, so they are None."""
     ids, specimens = list(files), Specimens(files.__getitem__)
     if len(ids) < 2:
@@ -83,18 +80,10 @@ def published_tree(files: Mapping[str, bytes], trees: int | Literal["auto"] = 1)
     subjects = [Subject(data) for data in files.values()]
     matrix = published_matrix(subjects)
     placements = {}
-    for child, parent in enumerate(oriented_kruskal(matrix, _count_trees(matrix) if trees == "auto" else trees)):
+    for child, parent in enumerate(oriented_kruskal(matrix, trees)):
         edits = None
         if parent is not None and (affine := register(subjects[parent], subjects[child])) is not None:
             affine = np.linalg.inv(subjects[child].to_pixels) @ affine @ subjects[parent].to_pixels
             edits = describe(specimens[ids[parent]], specimens[ids[child]], affine)
         placements[ids[child]] = Placement(None if parent is None else ids[parent], None, edits)
     return placements
-
-
-def _count_trees(matrix: Array) -> int:
-    """One, and one more for each edge of the single tree that costs far more than the others."""
-    costs = np.array([matrix[row, column] for column, row in enumerate(oriented_kruskal(matrix)) if row is not None])
-    finite = costs[np.isfinite(costs)]
-    limit = finite.mean() + AUTO_CUT * finite.std() if len(finite) else 0
-    return 1 + int(np.count_nonzero(costs > limit))

@@ -7,7 +7,7 @@ from phylostream.geometry import Affine, Array, corners, transform
 from phylostream.phylogeny.specimens import Specimen
 
 WORKING_SIDE = 560  # the most pixels a side that are tracked; the block fit takes over from there
-POINTS = 80
+POINTS = 100
 WINDOW = 11
 LEAST_INLIERS = 10
 GREATEST_MOVE = 0.08  # of the image's size: more than the detector can be out, so the tracking failed

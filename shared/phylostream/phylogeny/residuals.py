@@ -11,29 +11,21 @@ import numpy as np
 
 from phylostream.geometry import Array
 from phylostream.phylogeny import fitting
-from phylostream.phylogeny.blocks import DCT, FREQUENCY, MARGIN, SIDE
+from phylostream.phylogeny.blocks import DCT, FREQUENCY, JUMPS
 from phylostream.phylogeny.prediction import Prediction
 from phylostream.phylogeny.specimens import Specimen
 
 BANDS = 5
 MEASURES = 7 * BANDS + 19
+# The measures of how much is left unexplained, or had to be fitted.
+SIZES = [*range(4 * BANDS), *(7 * BANDS + place for place in (3, 6, 8, 9, 10, 11))]
 
 _BANDS = np.array([(low < FREQUENCY) & (high >= FREQUENCY) for low, high in ((0, 2), (2, 4), (4, 6), (6, 9), (9, 14))])
 _BAND_MEANS = (_BANDS / _BANDS.sum(axis=1, keepdims=True)).T.astype(np.float32)
 
 
-def _jumps(starts: tuple[int, ...]) -> Array:
-    """The matrix that measures a jump between two columns, or two rows, of a patch, in strips two pixels wide."""
-    across = np.array([np.roll([-1, 3, -3, 1, *[0] * (SIDE - 4)], start) for start in starts])
-    along = np.eye(SIDE)[MARGIN:-MARGIN].reshape(4, 2, SIDE).mean(axis=1)
-    return np.vstack([np.kron(along, across), np.kron(across, along)]).T.astype(np.float32)
-
-
-_JUMPS = np.hstack([_jumps((0, 8)), _jumps((2, 6))])  # at the block's edges, and inside it for comparison
-
-
 def measure(children: Sequence[Specimen], prediction: Prediction) -> Array:
-    """Shape (c, MEASURES). The first 3·BANDS say how large the residual is."""
+    """Shape (c, MEASURES)."""
     terms = np.array([child.blocks.terms for child in children])
     steps = np.array([child.steps for child in children])[:, None]
     covered, trusted = (
@@ -101,8 +93,8 @@ def _block_means(
 def _block_edges(children: Sequence[Specimen], prediction: Prediction, gain: Array) -> list[Array]:
     """Whether the candidate has the jumps that the child has at the edges of its blocks."""
     shape = *prediction.valid.shape, 2, -1
-    own = (np.array([child.blocks.patches for child in children], np.float32) @ _JUMPS).reshape(shape)
-    other = (prediction.samples @ _JUMPS).reshape(shape) * gain[:, None, None, None]
+    own = np.array([child.blocks.jumps for child in children]).reshape(shape)
+    other = (prediction.samples @ JUMPS).reshape(shape) * gain[:, None, None, None]
     own_energy, other_energy, shared = np.vecdot(own, own) + 8, np.vecdot(other, other) + 8, np.vecdot(own, other)
     measures = np.log(own_energy), np.log(other_energy), shared / np.sqrt(own_energy * other_energy)
     means = [fitting.mean(values.mT, prediction.weights[:, None]) for values in (*measures, shared / other_energy)]

@@ -11,11 +11,11 @@ from phylostream.phylogeny.pairs import ANCESTOR, PARENT
 Compare = Callable[[Array], Array]
 
 # Each of these trades the cost of an arrival for the chance of missing an edge.
-FEWEST, MOST = 2, 6  # in the first round
-DETOUR = 1.2  # a member is in the first round unless others lead to it by steps this much shorter
+FEWEST, MOST = 2, 5  # in the first round
+DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
 MORE_PARENTS = 2
 MORE_CHILDREN = 3
-LEAST_PROMISE = 0.2  # for a member to be in the second round
+LEAST_PROMISE = 0.25  # for a member to be in the second round
 
 
 def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:

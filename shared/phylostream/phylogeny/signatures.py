@@ -13,7 +13,7 @@ from phylostream.phylogeny import fitting
 from phylostream.phylogeny.registration import scale_of
 from phylostream.phylogeny.specimens import Specimen
 
-POINTS = 2048
+POINTS = 1536
 GLANCE = 256  # the first points, which are enough to pick a pool from a large group
 BLUR = 1 / 215  # of the square: finer sees more coding noise, and more of what resizing does
 UNRELATED = 10.0  # the distance between images with too little in common to tell
@@ -33,8 +33,9 @@ class Probe:
         level = specimen.level_for(BLUR / scale_of(chart) / 1.6)
         self._to_level = specimen.to_level(level)
         spread = BLUR * np.linalg.norm((self._to_level @ np.linalg.inv(chart))[:2, :2], axis=1)
-        across, down = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
-        self._fine = cv2.GaussianBlur(specimen.pyramid[level].astype(np.float32), (0, 0), across, sigmaY=down)
+        spread = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
+        kernels = [cv2.getGaussianKernel(2 * round(3.2 * each) + 1, each, cv2.CV_32F) for each in spread.tolist()]
+        self._fine = cv2.sepFilter2D(specimen.pyramid[level], cv2.CV_32F, *kernels)
         self._chart = chart
 
     def signature(self, chart: Affine) -> Array:
@@ -59,7 +60,7 @@ class Probe:
 
         targets = signatures.astype(np.float32)
         valid = inside & ~np.isnan(targets)
-        targets = np.where(valid, targets, 0)
+        cv2.patchNaNs(targets)
         products, gram = (columns[_FIRST] * columns[_SECOND]).T, np.empty((len(targets), 13, 13), np.float32)
         errors = np.square(targets - band) * (calm / 8)
         for _ in range(2):

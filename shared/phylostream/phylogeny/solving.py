@@ -15,11 +15,11 @@ from phylostream.phylogeny.context import Cells
 from phylostream.phylogeny.kruskal import oriented_kruskal
 from phylostream.phylogeny.model import limited
 from phylostream.phylogeny.network import Network
-from phylostream.phylogeny.pairs import COUSIN, EVIDENCE, PARENT
+from phylostream.phylogeny.pairs import COUSIN, EVIDENCE, PARENT, RELATIONS
 from phylostream.phylogeny.specimens import TRAITS
 from phylostream.phylogeny.survey import Survey
 
-WINDOW = 56  # a larger one corrects mistakes further from an arrival, at a cubic cost
+WINDOW = 36  # a larger one corrects mistakes further from an arrival, at a cubic cost
 NO_PARENT = -1
 UNCOMPARED = 1e-6  # the odds of an edge between images that were never compared
 STATED_EARLIER = 0.05  # in log-odds: enough to break a tie between equal pixels, and no more
@@ -67,8 +67,10 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
     wanted = np.flatnonzero(slot[cells.children] >= 0)
     features = cells.features(wanted, len(parents))
     candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])
-    stated = np.array([survey.members[place].stated_at for place in candidates.ravel().tolist()], float).reshape(-1, 2)
-    odds = np.exp(limited(network(features)[:, 0]) + STATED_EARLIER * np.nan_to_num(np.sign(np.diff(stated)[:, 0])))
+    named, inverse = np.unique(candidates, return_inverse=True)
+    stated = np.array([survey.members[place].stated_at for place in named.tolist()], float)[inverse]
+    in_order = 1.0 * (stated[:, 0] < stated[:, 1]) - (stated[:, 0] > stated[:, 1])
+    odds = np.exp(limited(network(features)[:, 0]) + STATED_EARLIER * in_order)
     rows, columns = slot[stand_in[candidates[:, 0]]], slot[candidates[:, 1]]
     weights = np.full((size, size), UNCOMPARED)
     np.add.at(weights, (rows, columns), odds)
@@ -91,15 +93,15 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
     alone = np.log(trees.roots[root] + 1e-9) + trees.log_total - forests.log_total
     others = np.sort(np.append(np.delete(forests.roots, root), [0, 0]))[::-1]
     below = cell[(chosen == root) & (cell >= 0)]
-    relations = cells.relations[wanted[below]] if len(below) else np.zeros((1, PARENT + COUSIN + 1))
+    relations = cells.relations[wanted[below]] if len(below) else np.zeros((1, len(RELATIONS)))
     origin = [
         *_logit(np.array([np.exp(alone), trees.roots[root], forests.roots[root], *others[:2]])),
         *np.log([others.sum() + 1e-3, min(len(parents), 30), min(len(below), 8) + 1]),
         relations[:, PARENT].min(),
         relations[:, PARENT].max(),
         relations[:, COUSIN].max(),
-        features[0, -2],
-        *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],
+        features[0, -2],  # the share of the group that has a plain parent
+        *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],  # how the root is coded
     ]
     return Solution(window, found, confidences, forests.roots, candidates, chances, np.array(origin))
 

@@ -55,7 +55,7 @@ class Specimen:
         self.blocks = blocks.choose(self.pyramid[0], rgb, origin)
         self.on_lattice = self.coding == "jpeg" and self._snap_to_lattice()
         self.traits = self._traits(len(data))
-        held = (*self.pyramid, self.overview, self.sketch, self.blocks.patches, self.blocks.terms)
+        held = (*self.pyramid, self.overview, self.sketch, self.blocks.jumps, self.blocks.terms)
         self.nbytes = sum(array.nbytes for array in held)
 
     def to_level(self, level: int) -> Affine:

@@ -11,11 +11,14 @@ from phylostream.phylogeny import shortlist
 from phylostream.phylogeny.model import relate
 from phylostream.phylogeny.network import Network
 from phylostream.phylogeny.pairs import PAIR, earlier_first, gather, turned
-from phylostream.phylogeny.registration import refine
+from phylostream.phylogeny.registration import refine, scale_of
 from phylostream.phylogeny.signatures import GLANCE, POINTS, UNRELATED, Probe
 from phylostream.phylogeny.specimens import Specimen, Specimens
 
-POOL = 48  # the members whose whole signatures are read; a glance at all of them picks these
+ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
+POOL = 40  # the members whose whole signatures are read
+# The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
+SAMPLE, STEPS, BEAM = 400, 4, 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +50,12 @@ class Survey:
         """
         nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
         guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
-        chart = nodes[anchor].chart @ refine(specimen, self.specimens[self.members[anchor].image_id], guess)
+        if (
+            self.members[anchor].image_id != member.anchor_id
+            or max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
+        ):
+            guess = refine(specimen, self.specimens[self.members[anchor].image_id], guess)
+        chart = nodes[anchor].chart @ guess
         probe, place = Probe(specimen, chart), len(nodes)
         grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, np.empty(0))])
         fresh, chart = grown._search(place, specimen, probe, anchor, network)
@@ -97,15 +105,32 @@ class Survey:
         boxes = np.hstack([outlines.min(axis=1), outlines.max(axis=1)])
         return max(0, len(self.members) - POOL) + int(np.abs(boxes[1:] - boxes[0]).sum(axis=1).argmin())
 
+    def _signatures(self, places: Array, points: int) -> Array:
+        return np.array([self.nodes[place].signature[:points] for place in places.tolist()])
+
+    def _pool(self, place: int, probe: Probe, relative: int) -> Array:
+        """The members nearest to one, by a glance at a sample and a walk along the pairs from the best so far."""
+        others = np.delete(np.arange(len(self.nodes)), place)
+        if len(others) <= POOL:
+            return others
+        glances, walked = np.full(len(self.nodes), np.inf), np.zeros(len(self.nodes), bool)
+        next_up = others[:: -(-len(others) // SAMPLE)]
+        for _ in range(STEPS):
+            glances[next_up] = probe.distances(self._signatures(next_up, GLANCE))
+            nearest = np.argsort(glances, kind="stable")[: min(POOL, np.isfinite(glances).sum())]
+            leads = nearest[~walked[nearest]][:BEAM]
+            walked[leads] = True
+            reached = np.unique(self.pairs["ends"][self.linked(leads)])
+            if not len(next_up := reached[np.isinf(glances[reached]) & (reached != place)][:SAMPLE]):
+                break
+        return np.union1d(nearest, [relative])
+
     def _search(
         self, place: int, specimen: Specimen, probe: Probe, relative: int, network: Network | None, insist: bool = False
     ) -> tuple[Array, Affine]:
         """A member's new pairs, and its chart as its closest kin corrects it."""
-        pool, chart = np.delete(np.arange(len(self.nodes)), place), self.nodes[place].chart
-        if len(pool) > POOL:
-            glances = probe.distances(np.array([self.nodes[other].signature[:GLANCE] for other in pool.tolist()]))
-            pool = np.union1d(pool[np.argsort(glances, kind="stable")[:POOL]], [relative])
-        distances = probe.distances(np.array([self.nodes[other].signature for other in pool.tolist()]))
+        pool, chart = self._pool(place, probe, relative), self.nodes[place].chart
+        distances = probe.distances(self._signatures(pool, POINTS))
         own = self.pairs[self.linked([place])]
         own = turned(own, own["ends"][:, 0] == place)
         held, closest = {int(pair["ends"][0]): pair for pair in own}, np.inf

@@ -99,9 +99,12 @@ def copy_of(parent: Copy, habits: Habits, rng: Random) -> Copy:
     return Copy(image_id(data), data, image.size, parent.id, affine)
 
 
-def original(photo: Path, longest: int, rng: Random, *, vary: bool = False) -> Copy:
+def read_photo(path: Path) -> Image.Image:
+    return Image.fromarray(decode(path.read_bytes()).pixels)
+
+
+def original(image: Image.Image, longest: int, rng: Random, *, vary: bool = False) -> Copy:
     """A family's first image. With `vary`, one photo gives many different originals."""
-    image = Image.fromarray(decode(photo.read_bytes()).pixels)
     if vary:
         for edit, chance in ((editing.mirror, 0.5), (editing.turn, 0.25), (editing.trim, 0.3), (editing.grey, 0.03)):
             image = edit(image, rng)[0] if rng.random() < chance else image
@@ -127,17 +130,19 @@ def random_family(photo: Path, rng: Random) -> list[Copy]:
     habits = rng.choices([SLIGHT, REPOSTED, REHOSTED], [35, 57, 8])[0]
     longest = rng.choice([400, 512, 512] if habits is SLIGHT else [480, 640, 800, 1024, 1024])
     size = rng.choice([rng.randint(2, 6), rng.randint(6, 16), rng.randint(16, 36)])
-    return grow(original(photo, longest, rng, vary=True), size, habits, rng, favouritism=rng.choice([0, 0, 0, 0.4]))
+    return grow(
+        original(read_photo(photo), longest, rng, vary=True), size, habits, rng, favouritism=rng.choice([0, 0, 0, 0.4])
+    )
 
 
 def as_members(copies: list[Copy], rng: Random) -> list[Member]:
-    """The copies as a detector would hand them over in this order: anchored to an early one, a pixel or so out."""
+    """The copies as a detector would hand them over in this order: anchored to an early one, slightly out."""
     members: list[Member] = []
     for copy in copies:
         to_frame, anchor_id = np.eye(3), None
         if members:
             anchor = rng.randrange(min(3, len(members)))
-            error, spread = np.eye(3), max(copy.size) / 1000
+            error, spread = np.eye(3), max(copy.size) / 3000
             error[:2] += [[rng.gauss(0, spread / extent) for extent in (*copy.size, 1)] for _ in range(2)]
             to_anchor = copies[anchor].from_original @ np.linalg.inv(copy.from_original) @ error
             to_frame, anchor_id = members[anchor].to_frame @ to_anchor, copies[anchor].id

@@ -13,13 +13,14 @@ from phylostream.phylogeny.network import Network, log_softmax
 from phylostream.phylogeny.pairs import RELATIONS
 from phylostream.phylogeny.solving import NO_PARENT, solve
 from phylostream.phylogeny.training.cases import Case, Moment
-from phylostream.phylogeny.training.descent import averaged, descend, untrained
+from phylostream.phylogeny.training.descent import Recipe, averaged, descend, untrained
 
 FOLDS = 3
-REPLAYS = 2
+REPLAYS = 2  # orders of arrival for each family
 BATCH = 512
-PAIR_FIT = dict(widths=(128, 64), epochs=14, decay=0.15, noise=0.1)
-CELL_FIT = dict(widths=(64, 32), epochs=8, decay=0.2, noise=0.15)
+PAIR_RECIPE = Recipe(hidden=(128, 64), epochs=14, decay=0.15, noise=0.1)
+CELL_RECIPE = Recipe(hidden=(48, 32), epochs=8, decay=0.2, noise=0.15)
+ORIGIN_RECIPE = Recipe(hidden=(16,), epochs=120, decay=0.3, noise=0.1)
 
 
 def fit(cases: Sequence[Case], rng: np.random.Generator, report: Callable[[str], None]) -> Model:
@@ -44,25 +45,21 @@ def fit_pairs(folds: Sequence[Sequence[Case]], rng: np.random.Generator) -> list
     networks = []
     for number, fold in enumerate(folds):
         inputs, labels = (np.concatenate(part) for part in zip(*data[:number], *data[number + 1 :], strict=True))
-        network = untrained(data[0][0], (*PAIR_FIT["widths"], len(RELATIONS)), rng)
-        networks.append(
-            _classify(network, inputs, labels, PAIR_FIT["epochs"], PAIR_FIT["decay"], PAIR_FIT["noise"], rng)
-        )
+        network = _classify(untrained(data[0][0], PAIR_RECIPE, len(RELATIONS), rng), inputs, labels, PAIR_RECIPE, rng)
+        networks.append(network)
         for case in fold:
             case.pairs["relation"] = relate(network, case.pairs["evidence"])
     return networks
 
 
-def _classify(
-    network: Network, inputs: Array, labels: Array, epochs: int, decay: float, noise: float, rng: np.random.Generator
-) -> Network:
+def _classify(network: Network, inputs: Array, labels: Array, recipe: Recipe, rng: np.random.Generator) -> Network:
     batches = np.array_split(rng.permutation(len(inputs)), len(inputs) // BATCH + 1)
     truth = np.eye(network.layers[-1].shape[-1], dtype=np.float32)[labels]
 
     def gradient(number: int, logits: Array) -> Array:
         return np.exp(log_softmax(logits)) - truth[batches[number]]
 
-    return descend(network, [inputs[batch] for batch in batches], gradient, epochs, decay, noise, rng)
+    return descend(network, [inputs[batch] for batch in batches], gradient, recipe, rng)
 
 
 class _Batch:
@@ -97,17 +94,11 @@ def fit_cells(folds: Sequence[Sequence[Moment]], rng: np.random.Generator) -> li
     examples = np.concatenate([batch.features for batch in batched[0][:100]])
 
     def fit_on(batches: list[_Batch]) -> Network:
-        network = untrained(examples, (*CELL_FIT["widths"], 1), rng)
+        def gradient(number: int, logits: Array) -> Array:
+            return batches[number].gradient(logits)
+
         features = [batch.features for batch in batches]
-        return descend(
-            network,
-            features,
-            lambda number, logits: batches[number].gradient(logits),
-            CELL_FIT["epochs"],
-            CELL_FIT["decay"],
-            CELL_FIT["noise"],
-            rng,
-        )
+        return descend(untrained(examples, CELL_RECIPE, 1, rng), features, gradient, CELL_RECIPE, rng)
 
     return [fit_on([batch for other in batched if other is not own for batch in other]) for own in batched]
 
@@ -119,11 +110,7 @@ def fit_origins(folds: Sequence[Sequence[Moment]], networks: Sequence[Network], 
             solution = solve(survey, np.full(len(truth), NO_PARENT), np.arange(len(truth)), network)
             inputs.append(solution.origin)
             labels.append(np.array_equal(truth == NO_PARENT, solution.parents == NO_PARENT))
-    examples = np.array(inputs, np.float32)
-    fitted = averaged(
-        [
-            _classify(untrained(examples, (16, 2), rng), examples, np.array(labels, int), 120, 0.3, 0.1, rng)
-            for _ in range(4)
-        ]
-    )
+    examples, answers = np.array(inputs, np.float32), np.array(labels, int)
+    starts = [untrained(examples, ORIGIN_RECIPE, 2, rng) for _ in folds]
+    fitted = averaged([_classify(start, examples, answers, ORIGIN_RECIPE, rng) for start in starts])
     return replace(fitted, layers=[*fitted.layers[:-1], np.diff(fitted.layers[-1])])
