@@ -17,6 +17,7 @@ REUSE = 3
 # Sightings that count for each source or version. It lets an outlet run a photo twice, but not lift it alone.
 REPEATS = 2
 BANDS = (2**62, 64, 16, 4, 2, 1)  # groups are searched in bands of this many sightings, from the most
+QUIET_SOURCE = 2000  # sightings, below which it is quicker to score all of a source's groups than to search the bands
 SOURCES_SAMPLE = 2000  # the latest sightings, from which sources are suggested as filters
 
 _REUSED = (groups.c.source_count == 1) & (groups.c.sighting_count >= REUSE * groups.c.size)
@@ -71,12 +72,17 @@ def _leaders(connection: Connection, since: float, source: str | None, limit: in
     active = active.where(groups.c.size > 0, groups.c.last_seen_at + 0 >= since)
     carried = (sightings.c.group_id == groups.c.id) & (sightings.c.source == source)
     latest = groups.c.last_seen_at.desc()
+    order = score.desc(), groups.c.source_count.desc(), latest
+    if source:
+        own = select(sightings.c.group_id).where(sightings.c.source == source, sightings.c.seen_at >= since)
+        if len(group_ids := connection.scalars(own.limit(QUIET_SOURCE)).all()) < QUIET_SOURCE:
+            return list(connection.execute(active.where(groups.c.id.in_(group_ids)).order_by(*order)))
 
     best: list[Any] = []
     for above, least in itertools.pairwise(BANDS):
         band = active.where(groups.c.sighting_count.between(least, above - 1))
         if least > 1:
-            band = band.order_by(score.desc(), groups.c.source_count.desc(), latest)
+            band = band.order_by(*order)
             band = band.where(exists().where(carried, sightings.c.seen_at + 0 >= since)) if source else band
         elif source:
             band = active.join_from(sightings, groups, carried).where(groups.c.sighting_count + 0 == 1)

@@ -5,7 +5,7 @@ import pytest
 
 from phylostream.store.database import Database
 from phylostream.store.tables import groups, sightings
-from phylostream_services.monitor import stories
+from phylostream_services.monitor import ranking, stories
 from phylostream_services.monitor.ranking import spreading
 
 
@@ -50,13 +50,14 @@ def test_recent_sightings_rank_a_picture_and_old_ones_do_not(connection):
     assert fading["activity"] == [0, 0, 0, 1] + [0] * 19 + [1]
 
 
-def test_a_short_list_is_the_top_of_the_long_one(connection):
+def test_a_short_list_is_the_top_of_the_long_one(connection, monkeypatch):
     rng = Random(0)
     for number in range(40):
         sources = rng.choices("abcdefghijklmnop"[: rng.choice([1, 3, 16])], k=rng.choice([1, 1, 2, 3, 5, 20, 70]))
         add(connection, f"{number}-", sources, [rng.uniform(0, 60) for _ in sources])
     for source in (None, "c"):
         everything = ranked(connection, source=source, limit=100)
+        monkeypatch.setattr(ranking, "QUIET_SOURCE", 0 if source else ranking.QUIET_SOURCE)
         assert all(ranked(connection, source=source, limit=limit) == everything[:limit] for limit in range(1, 30))
 
 
