@@ -5,6 +5,7 @@ python -m benchmarks.faults --faults 100
 
 import argparse
 import contextlib
+import logging
 import random
 import tempfile
 import time
@@ -27,6 +28,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--pause", type=float, default=3, help="mean seconds between faults")
     options = parser.parse_args()
+    logging.getLogger("aiokafka").setLevel("CRITICAL")
     rng, folder = random.Random(options.seed), Path(tempfile.mkdtemp(prefix="phylostream-faults-"))
     print(f"Logs are in {folder}", flush=True)
     with contextlib.ExitStack() as stack:

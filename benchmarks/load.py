@@ -129,6 +129,7 @@ def main() -> None:
     parser.add_argument("--layout", choices=["workers", "serve", "embedded"], default="workers")
     parser.add_argument("--feature-workers", type=int, default=2)
     parser.add_argument("--shared-store", action="store_true", help="PostgreSQL and S3, in place of a data folder")
+    parser.add_argument("--one-key", action="store_true", help="keep the order, so that one feature worker has it all")
     options = parser.parse_args()
     with contextlib.ExitStack() as stack:
         folder, paced = Path(stack.enter_context(tempfile.TemporaryDirectory())), min(600, options.images // 2)
@@ -154,7 +155,9 @@ def main() -> None:
             stack.callback(service.stop)
             service.start()
             service.wait_ready()
-        client = KafkaClient(kafka.address, ordered=False) if "broker" in settings else HttpClient(services[0].url)
+        client = (
+            KafkaClient(kafka.address, ordered=options.one_key) if "broker" in settings else HttpClient(services[0].url)
+        )
         brokers = [server.program for server in servers if isinstance(server, Kafka)]
         asyncio.run(measure(client, services, brokers, files, paced))
 

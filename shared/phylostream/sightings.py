@@ -28,6 +28,7 @@ def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
     for name, limit in MAX_LENGTHS.items():
         if len((getattr(sighting, name) or "").encode()) > limit:
             raise RejectedError("bad_sighting", f"{name} is longer than the limit of {limit} bytes")
+    sighting.image_url = sighting.image_url and sighting.image_url.strip()
     sighting.text = sighting.text and sighting.text[:MAX_CAPTION]
     return sighting
 

@@ -38,7 +38,9 @@ class Service(Program):
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(base_url=self.url, timeout=60, trust_env=False, verify=False)
         variables = environment({"data": self.data, "port": self.port} | settings)
-        super().__init__([PHYLOSTREAM, *(arguments or ["serve"])], folder / f"{self.port}.log", env=variables)
+        super().__init__(
+            [PHYLOSTREAM, *(arguments or ["serve"])], folder / f"{self.port}.log", env=variables, cwd=folder
+        )
 
     def wait_ready(self) -> None:
         self.wait_until(lambda: is_listening(self.port) and self.http.get("/readyz").is_success)

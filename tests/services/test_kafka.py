@@ -51,6 +51,7 @@ def test_kcat_workers_and_subscribe_give_the_same_trees_as_analyze_and_the_embed
     assert [len(tree) for tree in expected.values()] == [5, 5]
     assert rebuild(map(json.loads, printed)) == expected
     assert trees_of(embedded.groups()) == expected
+    assert {path.name for path in tmp_path.iterdir() if path.is_dir()} == {"data", "embedded"}  # and no litter
 
 
 def test_awkward_records_never_jam_the_feature_agent(cluster, produce, start_service, s3, tmp_path):

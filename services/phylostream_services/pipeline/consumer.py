@@ -36,7 +36,7 @@ class Consumer(driver.Consumer):
 
     def ack(self, message: Message) -> bool:
         self._acknowledged.set()
-        return super().ack(message)
+        return message.tracked and super().ack(message)  # Faust may acknowledge one that it skipped in a rebalance
 
     async def lag(self) -> int:
         """The records of this process's partitions that it has yet to read."""
@@ -63,6 +63,12 @@ class Consumer(driver.Consumer):
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    async def on_start(self) -> None:
+        await super().on_start()
+        # If one partition's records lie unread for 0.1 s, aiokafka asks the broker for the others alone. When they are
+        # idle that takes 1.5 s, during which the busy one cannot be fetched.
+        self._ensure_consumer()._fetcher._prefetch_backoff = 30
+
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         """Faust would end the worker if a commit failed. That only means that some records may be read twice."""
         assigned = {TopicPartition(*partition): offsets[partition] for partition in self.assignment() & offsets.keys()}

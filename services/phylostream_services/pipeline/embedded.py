@@ -4,26 +4,20 @@ import asyncio
 from collections.abc import Sequence
 from typing import Any
 
-import faust
 from faust.contrib.asgi import faust_app_running
 
 from phylostream.client.broker import Topic
 from phylostream.stages.records import Note
 from phylostream_services.pipeline.agents import add_agent
 from phylostream_services.pipeline.delivery import Delivery
+from phylostream_services.pipeline.faust_app import App
 
 CHANNEL_SIZE = 64  # when a stage is this far behind, the one before it waits, until in the end the inbox fills
 
 
-class _WithoutKafka(faust.App):
-    class BootStrategy(faust.app.BootStrategy):
-        enable_kafka = False
-        enable_web = False
-
-
 class Channels:
     def __init__(self) -> None:
-        self._app = _WithoutKafka("phylostream", loop=asyncio.get_running_loop(), value_serializer="raw")
+        self._app = App("phylostream")
         self._channels: dict[Topic, Any] = {}
 
     async def send(self, notes: Sequence[Note]) -> None:

@@ -21,6 +21,7 @@ from phylostream_services.health import Health
 from phylostream_services.pipeline.agents import add_agent
 from phylostream_services.pipeline.consumer import Consumer, Transport, tolerate_bad_header_names
 from phylostream_services.pipeline.delivery import Delivery
+from phylostream_services.pipeline.faust_app import App
 from phylostream_services.pipeline.topics import ensure_topics, group_prefix
 from phylostream_services.settings import ClusterSettings
 
@@ -31,12 +32,6 @@ JAM_SECONDS = 30  # with records waiting and none coming, after which the consum
 STOP_TIMEOUT = 5  # seconds to commit and leave the group
 
 log = structlog.get_logger()
-
-
-class _ConsumerOnly(faust.App):
-    class BootStrategy(faust.app.BootStrategy):
-        enable_kafka_producer = False  # it ends the worker when a send fails
-        enable_web = False
 
 
 class Topics:
@@ -95,9 +90,8 @@ class Topics:
 
     def _new_app(self, topic: Topic, delivery: Delivery) -> faust.App:
         options = self._broker.options()
-        app = _ConsumerOnly(
+        app = App(
             f"{group_prefix(self._settings)}.{delivery.name}",
-            loop=asyncio.get_running_loop(),
             broker=[f"kafka://{server}" for server in options["bootstrap_servers"]],
             broker_credentials=self._credentials(options["ssl_context"]),
             broker_session_timeout=SESSION_TIMEOUT,
@@ -109,8 +103,6 @@ class Topics:
             consumer_auto_offset_reset="earliest",
             # A broker that has just started knows of no partitions, and until this passes nobody is assigned any.
             consumer_metadata_max_age_ms=3000,
-            key_serializer="raw",
-            value_serializer="raw",
             stream_recovery_delay=0,
             table_standby_replicas=0,
             topic_allow_declare=False,
