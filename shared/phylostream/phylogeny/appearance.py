@@ -80,8 +80,8 @@ def _overlay(parent: Array, child: Array, affine: Affine) -> tuple[Array, Array,
     outline = transform(affine, corners((parent.shape[1], parent.shape[0])))
     cv2.fillConvexPoly(covered, np.rint(outline).astype(np.int32), (1,))
     # Near either image's border the blur has mixed in different things.
-    covered = cv2.erode(covered, rim, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
-    return old, _blurred(child, child_blur), covered > 0
+    inner = cv2.erode(covered, rim, borderType=cv2.BORDER_CONSTANT, borderValue=(0,))
+    return old, _blurred(child, child_blur), inner > 0
 
 
 def _blurred(image: Array, spread: float) -> Array:

@@ -94,6 +94,6 @@ def _geometry(parent: Specimen, child: Specimen, affine: Affine) -> list[float]:
         np.log(abs(np.log(across / down)) + 0.001),
         np.log(min(abs(b) + abs(c), abs(a) + abs(d)) / scale + 0.001),
         np.arcsinh(overhang.max()),
-        np.count_nonzero(overhang > 0.7),
-        np.count_nonzero(np.abs(overhang) <= 0.7),
+        (overhang > 0.7).sum(),
+        (np.abs(overhang) <= 0.7).sum(),
     ]

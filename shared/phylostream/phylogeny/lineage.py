@@ -117,7 +117,7 @@ class Lineage:
                     above = self._placements[above].parent
                 relative = places[above] if above else next(other for other in (*orphans, 0, 1) if other != place)
                 survey = survey.revisited(place, relative, model.shipped().pair)
-            solution = solve(survey, parents, window_round(survey, parents, orphans), model.shipped().cell)
+            solution = self._solve(survey, parents, orphans)
             changes = self._changes(survey, solution)
             parents[solution.window] = solution.parents
         self._survey, self._parents, self._places = survey, parents, places
@@ -166,9 +166,7 @@ class Lineage:
         place = self._places[image_id]
         if len(self._places) < 2:
             return []
-        solution = solve(
-            self._survey, self._parents, window_round(self._survey, self._parents, [place]), model.shipped().cell
-        )
+        solution = self._solve(self._survey, self._parents, [place])
         parents, children = solution.candidates.T
         others = np.flatnonzero((children == place) & (parents != self._parents[place]))
         likeliest = others[np.argsort(-solution.chances[others], kind="stable")[:count]]
@@ -181,8 +179,13 @@ class Lineage:
     def _try(self, member: Member, specimen: Specimen) -> tuple[Survey, Array, Solution]:
         survey = self._survey.joined(member, specimen, model.shipped().pair)
         parents = np.append(self._parents, NO_PARENT)
-        window = window_round(survey, parents, [len(self._parents)])
-        return survey, parents, solve(survey, parents, window, model.shipped().cell)
+        return survey, parents, self._solve(survey, parents, [len(self._parents)])
+
+    def _solve(self, survey: Survey, parents: Array, seeds: Sequence[int]) -> Solution:
+        confidences = np.array(
+            [self._placements.get(member.image_id, ALONE).confidence for member in survey.members], float
+        )
+        return solve(survey, parents, window_round(survey, parents, confidences, seeds), model.shipped().cell)
 
     def _changes(self, survey: Survey, solution: Solution) -> dict[str, Placement]:
         changes = {}

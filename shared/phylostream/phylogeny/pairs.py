@@ -12,7 +12,6 @@ from phylostream.phylogeny.specimens import TRAITS, Specimen
 EVIDENCE = residuals.MEASURES + layout.MEASURES + TRAITS
 # What one image is to another. Read backwards, it is what the other is to the one.
 RELATIONS = PARENT, ANCESTOR, COUSIN, DESCENDANT, CHILD = range(5)
-MISALIGNED = 0.35  # in pixels: the linear fit cannot absorb more, so the pair is sampled again
 
 # A pair holds two cells of the dissimilarity matrix.
 PAIR = np.dtype(
@@ -51,10 +50,10 @@ def gather(kin: Sequence[Specimen], image: Specimen, maps: Array) -> tuple[Array
         some = [pairs[2 * number + side] for number in unsettled for side in (0, 1)]
         prediction = predict(some, _both_ways(maps[unsettled]))
         fine[unsettled] = residuals.measure([child for _, child in some], prediction).reshape(len(unsettled), 2, -1)
-        # The finer image predicts the coarser one better than the other way round, so its correction is the one to take.
+        # The finer image predicts the coarser one better than the other way round, so its correction is taken.
         finer = np.abs(np.linalg.det(maps[unsettled])) < 1
         maps[unsettled] = np.where(finer[:, None, None], np.linalg.inv(prediction.maps[::2]), prediction.maps[1::2])
-        unsettled = unsettled[np.where(finer, prediction.error[::2], prediction.error[1::2]) > MISALIGNED]
+        unsettled = unsettled[np.where(finer, prediction.unsettled[::2], prediction.unsettled[1::2])]
         if not len(unsettled):
             break
     traits = [child.traits for _, child in pairs]

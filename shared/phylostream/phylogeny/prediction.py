@@ -18,6 +18,7 @@ from phylostream.phylogeny.registration import scale_of
 from phylostream.phylogeny.specimens import Specimen
 
 SNAP = 0.25  # a map within this many pixels of moving whole pixels is taken to do just that
+MISALIGNED = 0.35  # in pixels of the coarser image: the linear fit cannot absorb more
 ALIASING = 1.15  # a parent this much finer than the child is low-passed before it is sampled
 
 _SLOPE, _BEND, _RIPPLE = (1 / 12, -2 / 3, 0, 2 / 3, -1 / 12), (1, -2, 1), (1, -4, 6, -4, 1)
@@ -51,7 +52,7 @@ class Prediction:
     kernel: Array  # (c, 7): gain, then the weights of the second and fourth differences
     tone: Array  # (c, 2): how the gain varies with brightness
     maps: Array  # (c, 3, 3): child to parent in full-size pixels, as corrected by the fit
-    error: Array  # (c,): the size of that correction, in pixels of the coarser image
+    unsettled: Array  # (c,): whether the pair should be sampled again, by that map
     whole_pixels: Array  # (c,): whether the parent needed no resampling
 
 
@@ -61,7 +62,8 @@ def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Predicti
     to_luma = np.array([child.to_level(0) for child in children])
     extent = np.array([child.pyramid[0].shape[::-1] for child in children], np.float32)
     starts = np.array([child.blocks.corners for child in children])
-    maps, whole_pixels = _snap(maps, np.array([child.size for child in children]))
+    sizes = np.array([child.size for child in children])
+    maps, whole_pixels = _snap(maps, sizes)
     samples, valid = _sample([parent for parent, _ in pairs], starts, maps @ np.linalg.inv(to_luma))
     places = (starts + np.float32(_CENTRE)) / extent[:, None] - 0.5
     x, y, level = places[..., :1], places[..., 1:], samples @ DCT[:, :1] / 1024
@@ -105,7 +107,8 @@ def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Predicti
     corrections[sound, :2, :2] += (moves[..., 1:] / extent[:, None])[sound]
     corrections[sound, :2, 2] = (moves[..., 0] - moves[..., 1:].sum(axis=2) / 2)[sound]
     maps = maps @ np.linalg.inv(to_luma) @ corrections @ to_luma
-    return Prediction(samples, terms, valid, weights, fit[:, :7], fit[:, 13:15], maps, error * sound, whole_pixels)
+    unsettled = sound & ((error > MISALIGNED) | (_snap(maps, sizes)[1] & ~whole_pixels))
+    return Prediction(samples, terms, valid, weights, fit[:, :7], fit[:, 13:15], maps, unsettled, whole_pixels)
 
 
 def _trust(left: Array, precision: Array, valid: Array) -> Array:
@@ -135,7 +138,8 @@ def _sample(parents: Sequence[Specimen], starts: Array, maps: Array) -> tuple[Ar
     samples = np.empty((len(parents), COUNT, SIDE**2), np.float32)
     for number, (source, strides) in enumerate(zip(sources, np.linalg.norm(linear, axis=2).tolist(), strict=True)):
         if max(strides) > ALIASING:
-            source = cv2.sepFilter2D(source, -1, *(_low_pass(round(stride, 2)) for stride in strides))
+            across, down = (_low_pass(round(stride, 2)) for stride in strides)
+            source = cv2.sepFilter2D(source, -1, across, down)
         x, y = starts[number, ..., None] + offsets[number, :, None]
         samples[number] = cv2.remap(source, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
     samples -= 128

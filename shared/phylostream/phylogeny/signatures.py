@@ -34,8 +34,8 @@ class Probe:
         self._to_level = specimen.to_level(level)
         spread = BLUR * np.linalg.norm((self._to_level @ np.linalg.inv(chart))[:2, :2], axis=1)
         spread = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
-        kernels = [cv2.getGaussianKernel(2 * round(3.2 * each) + 1, each, cv2.CV_32F) for each in spread.tolist()]
-        self._fine = cv2.sepFilter2D(specimen.pyramid[level], cv2.CV_32F, *kernels)
+        across, down = [cv2.getGaussianKernel(2 * round(3.2 * each) + 1, each, cv2.CV_32F) for each in spread.tolist()]
+        self._fine = cv2.sepFilter2D(specimen.pyramid[level], cv2.CV_32F, across, down)
         self._chart = chart
 
     def signature(self, chart: Affine) -> Array:

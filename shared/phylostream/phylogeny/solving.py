@@ -36,22 +36,21 @@ class Solution:
     origin: Array  # what the model needs to say whether the root is the ancestor of all the rest
 
 
-def window_round(survey: Survey, parents: Array, seeds: Sequence[int]) -> Array:
-    """Every image that has no parent, the seeds, and then whatever is closest to them, up to WINDOW."""
+def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequence[int]) -> Array:
+    """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
     if len(parents) <= WINDOW:
         return np.arange(len(parents))
-    roots, ends = np.flatnonzero(parents == NO_PARENT), survey.pairs["ends"]
-    near = ends[survey.linked(seeds)].ravel()
-    lines, above = [], near
+    roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.pairs["ends"][survey.linked(seeds)])
+    # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
+    doubtful = np.argsort(confidences, kind="stable")[: WINDOW // 8]
+    below_root = np.flatnonzero(np.isin(parents, roots))[: WINDOW // 6]
+    lines = [near]
     for _ in range(4):
-        above = parents[above[parents[above] != NO_PARENT]]
-        lines.append(above)
+        lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
     ring = survey.pairs[survey.linked(near)]
-    below_root = np.flatnonzero(np.isin(parents, roots))[: WINDOW // 4]
-    wanted = np.concatenate(
-        [roots, seeds, near, *lines, below_root, ring["ends"][np.argsort(ring["distance"], kind="stable")].ravel()]
-    )
-    return np.sort(list(dict.fromkeys(wanted.tolist()))[: max(WINDOW, len(roots) + len(seeds))])
+    closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
+    wanted = dict.fromkeys(np.concatenate([roots, seeds, near, doubtful, below_root, *lines, closest]).tolist())
+    return np.sort(list(wanted)[: max(WINDOW, len(roots) + len(seeds))])
 
 
 def solve(survey: Survey, parents: Array, window: Array, network: Network) -> Solution:

@@ -48,7 +48,7 @@ class Specimen:
         self.overview: Array = cv2.merge([*cv2.split(cv2.cvtColor(colour, cv2.COLOR_RGB2YCrCb)), extreme])
         self.to_overview = self.to_level(len(self.pyramid) - 1)
         self.sketch = cv2.resize(self.overview, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
-        self.to_sketch = resizing(colour.shape[1::-1], (SKETCH_SIDE, SKETCH_SIDE)) @ self.to_overview  # type: ignore[arg-type]
+        self.to_sketch = resizing(colour.shape[1::-1], (SKETCH_SIDE, SKETCH_SIDE)) @ self.to_overview
 
         # Undoing an EXIF orientation can move the corner at which the encoder's grid began.
         origin = width % 8 * (picture.orientation in (2, 3, 6, 7)), height % 8 * (picture.orientation in (3, 4, 7, 8))
