@@ -1,0 +1,127 @@
+from random import Random
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+
+from phylostream.geometry import resizing
+from phylostream.imaging.decoding import decode
+from phylostream.phylogeny.changes import describe
+from phylostream.phylogeny.quantization import steps
+from phylostream.phylogeny.specimens import Specimen
+from phylostream.phylogeny.training import editing
+from phylostream.phylogeny.training.editing import shift
+from tests.photos import encode
+from tests.phylogeny import scenes
+
+ROOT = scenes.first("coffee", 600)  # 600 × 400
+PICTURE = scenes.pixels(ROOT)
+
+
+def edits_of(image, affine=editing.SAME, root=ROOT, **options):
+    """Through a lineage, so that the alignment is measured too."""
+    child = scenes.copy(root, image, affine, **{"quality": 75} | options)
+    placement = scenes.grown([root, child]).placements[child.id]
+    assert placement.parent == root.id
+    return placement.edits
+
+
+def box(x, y, width, height, within=0):
+    return pytest.approx({"x": x, "y": y, "width": width, "height": height}, abs=within)
+
+
+def test_a_plain_resave_reports_nothing_else():
+    assert edits_of(PICTURE, quality=60) == {
+        "scale": 1,
+        "reencoded": {"format": "JPEG", "parent_format": "JPEG", "quality": 60},
+        "summary": "saved again as JPEG at quality 60",
+    }
+
+
+def test_a_crop_a_halving_and_a_caption_are_measured_and_put_in_words():
+    image = ImageOps.expand(PICTURE.crop((50, 60, 530, 370)).resize((240, 155)), (0, 0, 0, 30), "navy")
+    ImageDraw.Draw(image).text((6, 160), "BREAKING NEWS", font=ImageFont.load_default(18))
+    edits = edits_of(image, resizing((480, 310), (240, 155)) @ shift(-50, -60))
+    assert edits["summary"] == "cropped to 62%, halved, caption added at the bottom"
+    assert edits["scale"] == pytest.approx(0.5, abs=0.002)
+    assert edits["crop"] == box(50, 60, 480, 310, within=4)
+    assert edits["added"] == [box(0, 155, 240, 30, within=2)]
+
+
+@pytest.mark.parametrize(
+    ("edit", "expected", "words"),
+    [(editing.mirror, {"mirror": True}, "mirrored"), (editing.turn, {"rotation": 90}, "turned a quarter left")],
+)
+def test_flips_and_turns_are_named(edit, expected, words):
+    edits = edits_of(*edit(PICTURE, Random(0)), format="WEBP")
+    assert edits.pop("reencoded")["format"] == "WEBP"
+    assert edits == {"scale": 1, "summary": f"{words}, converted to WebP", **expected}
+
+
+def test_a_slight_rotation_is_in_degrees_anticlockwise():
+    cos, sin = np.cos(np.radians(4)), np.sin(np.radians(4))
+    affine = shift(299.5, 199.5) @ [[cos, sin, 0], [-sin, cos, 0], [0, 0, 1]] @ shift(-299.5, -199.5)
+    edits = edits_of(PICTURE.rotate(4, Image.Resampling.BICUBIC), affine)
+    assert edits["rotation"] == pytest.approx(4, abs=0.1)
+    assert edits["summary"] == "rotated 4° left"
+
+
+def test_a_stretch_is_told_from_a_resize():
+    edits = edits_of(PICTURE.resize((540, 400)), resizing(ROOT.size, (540, 400)))
+    assert edits["stretch"] == pytest.approx(0.9, abs=0.003)
+
+
+@pytest.mark.parametrize(
+    ("enhancer", "factor", "key", "measure", "words"),
+    [
+        (ImageEnhance.Brightness, 0.8, "tone", "brightness", "darkened"),
+        (ImageEnhance.Contrast, 0.8, "tone", "contrast", "contrast lowered"),
+        (ImageEnhance.Color, 0.6, "colour", "saturation", "colours faded"),
+        (ImageEnhance.Color, 0, "colour", "saturation", "made black and white"),
+    ],
+)
+def test_tone_and_colour_are_measured(enhancer, factor, key, measure, words):
+    edits = edits_of(enhancer(PICTURE).enhance(factor))
+    assert edits[key][measure] == pytest.approx(factor, abs=0.03)
+    assert edits["summary"] == words
+
+
+def test_a_pasted_patch_and_a_logo_each_get_a_box():
+    image = PICTURE.copy()
+    image.paste(scenes.pixels(scenes.first("ihc")).crop((0, 0, 90, 70)), (460, 290))
+    ImageDraw.Draw(image).text((30, 20), "WIRE", font=ImageFont.load_default(28), stroke_width=1, stroke_fill="black")
+    edits = edits_of(image)
+    assert edits["altered"] == [box(460, 290, 90, 70, within=7), box(30, 27, 70, 22, within=9)]
+    assert edits["summary"] == "altered at the bottom right, altered at the top left"
+
+
+def test_a_frame_is_boxed_on_every_side():
+    edits = edits_of(ImageOps.expand(PICTURE, (20, 60, 20, 40), "white"), shift(20, 60))
+    assert edits["added"] == [box(0, 0, 640, 60), box(0, 460, 640, 40), box(0, 60, 20, 400), box(620, 60, 20, 400)]
+    assert edits["summary"] == "frame added"
+
+
+SHARP = {name: scenes.first(name, 640) for name in ("rocket", "astronaut", "hubble", "motor")}
+
+
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(st.sampled_from(list(SHARP)), st.integers(0, 10**6))
+def test_edits_of_the_whole_picture_are_never_boxed_as_alterations(name, seed):
+    root, rng = SHARP[name], Random(seed)
+    cropped, cropping = editing.crop(scenes.pixels(root), rng)
+    image, scaling = editing.resize(editing.enhance(cropped, rng)[0], rng)
+    image = image.filter(ImageFilter.UnsharpMask(1, rng.choice([0, 60])))
+    edits = describe(Specimen(root.data), Specimen(encode(image, quality=rng.randint(60, 95))), scaling @ cropping)
+    assert not edits.keys() & {"altered", "added"}
+    kept = box(-cropping[0, 2], -cropping[1, 2], *cropped.size, within=4)
+    assert edits.get("crop", {"x": 0, "y": 0, "width": root.size[0], "height": root.size[1]}) == kept
+
+
+def test_a_webps_header_says_how_coarse_it_is():
+    files = [encode(PICTURE, "WEBP", quality=quality) for quality in (30, 60, 80, 95)]
+    found = [steps(decode(data), data)[1][0] for data in files]
+    assert found == sorted(set(found), reverse=True)
+    lossless = encode(PICTURE.resize((60, 40)), "WEBP", lossless=True)
+    assert steps(decode(lossless), lossless)[0] == "lossless"

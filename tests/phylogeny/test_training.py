@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import numpy as np
+
+from phylostream.phylogeny.model import Model, shipped
+from phylostream.phylogeny.training.descent import Recipe, descend, untrained
+from tests.photos import photo
+
+
+def train(*arguments):
+    command = [sys.executable, "-m", "phylostream.phylogeny.training", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_the_command_rebuilds_a_model_shaped_like_the_shipped_one(tmp_path):
+    photo("coffee").resize((240, 160)).save(tmp_path / "coffee.jpg")
+    (tmp_path / "notes.txt").write_text("not a photo")
+    result = train(tmp_path, "--families", 3, "--processes", 1, "--output", tmp_path / "model.npz")
+    assert result.returncode == 0, result.stderr
+    assert "Skipping" in result.stderr
+    for rebuilt, network in zip(
+        vars(Model.load(tmp_path / "model.npz")).values(), vars(shipped()).values(), strict=True
+    ):
+        assert [layer.shape for layer in rebuilt.layers] == [layer.shape for layer in network.layers]
+        assert all(np.isfinite(layer).all() for layer in rebuilt.layers)
+
+
+def test_a_folder_without_photos_is_refused_by_name(tmp_path):
+    result = train(tmp_path)
+    assert result.returncode == 2
+    assert f"{tmp_path} holds no photo" in result.stderr
+
+
+def test_descent_learns_a_function_that_is_not_linear():
+    rng = np.random.default_rng(0)
+    inputs = rng.normal(size=(20, 64, 2)).astype(np.float32)
+    targets = np.abs(inputs[..., :1] - inputs[..., 1:])
+    recipe = Recipe(hidden=(16,), epochs=60, decay=0, noise=0)
+    network = untrained(inputs[0], recipe, 1, rng)
+    descend(network, inputs, lambda number, outputs: outputs - targets[number], recipe, rng)
+    assert np.abs(network(inputs[0]) - targets[0]).mean() < 0.1
