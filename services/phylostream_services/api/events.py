@@ -75,8 +75,8 @@ def _start(connection: Connection, asked: int | None, from_start: bool) -> int:
 
 def _page(connection: Connection, last: int) -> Sequence[AnyRow]:
     rows = outbox.rows_after(connection, events, last)
-    if rows and rows[0].number != last + 1:
-        _start(connection, last, from_start=False)
+    if not rows or rows[0].number != last + 1:
+        _start(connection, last, from_start=False)  # raises if events expired before this reader got to them
     return rows
 
 

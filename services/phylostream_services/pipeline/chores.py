@@ -14,6 +14,7 @@ from phylostream_services.resources import Resources
 
 CORRECTION_POLL = 0.2  # seconds that a correction made by another process may wait
 SWEEP_INTERVAL = 30  # seconds; work that is older than this is announced again
+LONGEST_SWEEP_INTERVAL = 1800
 SWEEP_LIMIT = 500  # notes of each kind in a sweep, so that a backlog is not doubled again and again
 TIDY_INTERVAL = 1  # seconds
 DAY = 86_400
@@ -28,18 +29,28 @@ def unfinished(connection: Connection, before: float, limit: int | None = None) 
     return [*(GroupNews(group_id=each) for each in group_ids), *(Extracted(image_id=each) for each in image_ids)]
 
 
-async def announce_news(shared: Resources, send: Send) -> None:
+async def announce_corrections(shared: Resources, send: Send) -> None:
     """A correction only writes its news, so that it needs no broker. This tells the phylogeny stage."""
-    last, swept_at = 0, time.monotonic()
+    last = 0
     while True:
         rung = shared.corrected.rung
         if fresh := await shared.read(_corrections_after, last):
             await send([GroupNews(group_id=group_id) for group_id in dict.fromkeys(fresh.values())])
             last = max(fresh)
-        if time.monotonic() > swept_at + SWEEP_INTERVAL:
-            await send(await shared.read(unfinished, time.time() - SWEEP_INTERVAL, SWEEP_LIMIT))
-            swept_at = time.monotonic()
         await asyncio.wait([rung], timeout=CORRECTION_POLL)
+
+
+async def sweep(shared: Resources, send: Send) -> None:
+    """Announce old work again, in case its note is gone: a topic may have expired, or a backup been restored."""
+    pause, previous = SWEEP_INTERVAL, set[bytes]()
+    while True:
+        await asyncio.sleep(pause)
+        notes = await shared.read(unfinished, time.time() - SWEEP_INTERVAL, SWEEP_LIMIT)
+        await send(notes)
+        current = {note.encode() for note in notes}
+        # If the last notes are still unanswered, a stage is down or behind, and more would only add to its backlog.
+        pause = min(2 * pause, LONGEST_SWEEP_INTERVAL) if current & previous else SWEEP_INTERVAL
+        previous = current
 
 
 async def tidy(shared: Resources) -> None:

@@ -6,12 +6,13 @@ import time
 from collections.abc import Sequence
 from functools import partial
 
-from phylostream_services.pipeline import chores, courier, relay
+from phylostream_services.pipeline import chores, courier
 from phylostream_services.pipeline.agents import AGENTS
 from phylostream_services.pipeline.delivery import Delivery
 from phylostream_services.pipeline.embedded import Channels
 from phylostream_services.pipeline.kafka import Topics
 from phylostream_services.pipeline.leasing import Job, keep_running, run_under_lease
+from phylostream_services.pipeline.relay import relay
 from phylostream_services.resources import Resources
 from phylostream_services.settings import Role
 
@@ -44,7 +45,8 @@ class Pipeline:
                 "urls": partial(courier.fetch_urls, shared),
             }
             outbox: dict[str, Job] = {
-                "news": partial(chores.announce_news, shared, link.send),
+                "corrections": partial(chores.announce_corrections, shared, link.send),
+                "sweeping": partial(chores.sweep, shared, link.send),
                 "tidying": partial(chores.tidy, shared),
             }
             if isinstance(link, Channels):  # this is the only process, so it needs no lease
@@ -54,8 +56,8 @@ class Pipeline:
                 for name, job in (inbox | outbox).items():
                     tasks.create_task(keep_running(name, job))
                 return
-            outbox["events"] = partial(relay.relay_events, shared, link.producer)
-            outbox["dead letters"] = partial(relay.relay_dead_letters, shared, link.producer)
+            outbox["events"] = partial(relay, shared, link.producer, "provenance")
+            outbox["dead letters"] = partial(relay, shared, link.producer, "dead-letters")
             tasks.create_task(run_under_lease(shared, "outbox", outbox))
             if Role.FEATURE in self._roles:
                 tasks.create_task(run_under_lease(shared, "inbox", inbox))
