@@ -109,6 +109,29 @@ def test_a_takedown_while_the_tree_is_being_worked_out_is_not_undone(bench, monk
     assert not bench.dead_letters()
 
 
+@pytest.mark.parametrize("during_healing", [False, True])
+def test_a_tree_heals_from_several_takedowns_without_the_files_of_any(bench, monkeypatch, during_healing):
+    ids, remove = bench.publish(copies(1, 14)), Lineage.remove
+    bench.restart()
+
+    def take_down(images):
+        for image in images:
+            bench.write(corrections.take_down, image)
+            corrections.empty_trash(bench.store)
+
+    def overtaken(lineage, leaving):
+        monkeypatch.undo()
+        take_down(ids[2:12])
+        return remove(lineage, leaving)
+
+    take_down(ids[1:2] if during_healing else ids[1:12])
+    if during_healing:
+        monkeypatch.setattr(Lineage, "remove", overtaken)
+    bench.settle()
+    assert bench.members() == [sorted([ids[0], *ids[12:]])]
+    assert not bench.dead_letters()
+
+
 def test_a_removed_sighting_stays_removed_and_an_image_goes_unbanned_with_its_last(bench, tmp_path):
     [data] = copies(1, 1)
     for name in ("first", "second"):

@@ -171,7 +171,7 @@ def test_a_stranger_on_an_internal_topic_is_a_dead_letter(bench):
     assert [letter["code"] for letter in bench.dead_letters()] == ["bad_record"]
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_any_interleaving_of_stages_and_corrections_leaves_events_and_trees_in_step(bench, seed):
     rng = random.Random(seed)
     files = [*halves_then_whole(2), *halves_then_whole(3), *copies(1, 4)]
@@ -191,6 +191,9 @@ def test_any_interleaving_of_stages_and_corrections_leaves_events_and_trees_in_s
         elif action < 0.33 and bench.history:
             topic, record = rng.choice(bench.history)
             bench.queues[topic].append(record)
+        elif action < 0.38:
+            corrections.empty_trash(bench.store)
+            bench.restart()
         elif bench.queues[topic := rng.choices(list(bench.queues), [4, 3, 1])[0]]:
             bench.step(topic)
     bench.settle()

@@ -1,6 +1,7 @@
 """The third stage: work through a group's news, bring its tree up to date, and publish what changed."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from sqlalchemy import Connection, bindparam, func, select
 
@@ -17,7 +18,7 @@ from phylostream.store.rows import AnyRow, member_from
 from phylostream.store.store import Store
 from phylostream.store.tables import DEPARTURES, Kind, groups, images, news
 
-# Departures come first, because a tree that still held a removed image might ask for its pixels.
+# Departures come first, and all together, because a tree that still held a removed image might ask for its pixels.
 _NEWS = (
     select(news, select(groups.c.revision).where(groups.c.id == bindparam("group")).scalar_subquery().label("revision"))
     .add_columns(select(func.max(news.c.number)).correlate(None).scalar_subquery().label("latest"))
@@ -31,6 +32,7 @@ _JOINING = (
     .where(images.c.position > bindparam("after"), images.c.position <= bindparam("until"))
     .order_by(images.c.position)
 )
+_DEPARTED = select(news.c.detail).where(news.c.group_id == bindparam("group"), news.c.kind.in_(DEPARTURES))
 _THIS_ITEM = news.c.number == bindparam("item")
 _UPDATE_ITEM, _DELETE_ITEM = news.update().where(_THIS_ITEM), news.delete().where(_THIS_ITEM)
 
@@ -43,11 +45,9 @@ class PhylogenyStage(Stage):
         self._lineages = lineages
 
     def process(self, record: Record) -> Sequence[Note]:
-        if note := self.read(record, GroupNews):
-            # Later news has records of its own, so a busy group does not keep the others waiting.
-            last, following = None, self._step(note.group_id)
-            while following and following.number <= (last := last or following.latest):
-                following = self._step(note.group_id)
+        if (note := self.read(record, GroupNews)) and (waiting := self._step(note.group_id)):
+            last = waiting.latest  # later news has records of its own, so a busy group cannot keep the worker for ever
+            while (waiting := self._step(note.group_id)) and waiting.number <= last:
                 self.steps += 1
         return []
 
@@ -58,10 +58,10 @@ class PhylogenyStage(Stage):
         with self.store.database.write() as connection:
             group = reading.living_group(connection, note.group_id)
             item = connection.execute(_NEWS, {"group": group.id}).first()
-            member = select(images.c.id).where(images.c.group_id == group.id)
-            if item and connection.scalar(member.where(images.c.id == item.suspect_id)):
+            if item and item.suspect_id:
                 connection.execute(_UPDATE_ITEM, {"item": item.number, "attempts": 0, "suspect_id": None})
-                rejections.reject(connection, self.name, item.suspect_id, error)
+                if connection.scalar(select(images.c.group_id).where(images.c.id == item.suspect_id)) == group.id:
+                    rejections.reject(connection, self.name, item.suspect_id, error)
         return []
 
     def _step(self, group_id: str) -> AnyRow | None:
@@ -76,8 +76,9 @@ class PhylogenyStage(Stage):
             item = items[0]
             bounds = {"group": group.id, "after": group.position, "until": item.position}
             joining = connection.execute(_JOINING, bounds).all() if item.position > group.position else []
-            lineage = self._lineages.take(connection, group) if joining or item.kind in DEPARTURES else None
-        outcome = self._grow(lineage, item, joining) if lineage is not None else Outcome()
+            departed = connection.scalars(_DEPARTED, {"group": group.id}).all() if item.kind in DEPARTURES else []
+            lineage = self._lineages.take(connection, group) if joining or departed else None
+        outcome = self._grow(lineage, item, joining, set(chain(*departed))) if lineage is not None else Outcome()
         with self.store.database.write() as connection:
             _check_current(connection, item)
             connection.execute(_DELETE_ITEM, {"item": item.number})
@@ -89,10 +90,10 @@ class PhylogenyStage(Stage):
             self._lineages.keep(group.id, tree_revision, lineage)
         return items[1] if len(items) > 1 else None
 
-    def _grow(self, lineage: Lineage, item: AnyRow, joining: Sequence[AnyRow]) -> Outcome:
+    def _grow(self, lineage: Lineage, item: AnyRow, joining: Sequence[AnyRow], departed: set[str]) -> Outcome:
         """The pixel work, outside any transaction."""
         before = dict(lineage.placements)
-        left = [image_id for image_id in item.detail if image_id in before] if item.kind in DEPARTURES else []
+        left = sorted(departed & before.keys())
         growths = []
         try:
             if left:
@@ -108,7 +109,9 @@ class PhylogenyStage(Stage):
                 self.steps += 1
         except MissingFileError as error:
             with self.store.database.write() as connection:
-                _check_current(connection, item)  # usually the file is missing because it was removed just now
+                _check_current(connection, item)
+                if any(error.image_id in ids for ids in connection.scalars(_DEPARTED, {"group": item.group_id})):
+                    raise ConflictError(f"image {error.image_id} was removed just now") from error
                 connection.execute(_UPDATE_ITEM, {"item": item.number, "suspect_id": error.image_id})
             raise RejectedError("file_lost", "the image's file is no longer in the object store") from error
         after = lineage.placements
