@@ -28,6 +28,8 @@ Mode = Literal["RGB", "YCbCr", "L"]
 SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI")
 FORMATS = (*SIGNED_FORMATS, "BMP", "ICO", "PPM", "TGA")  # other files often begin as these do
 
+STRIP_PIXELS = 2**20
+
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -90,6 +92,8 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
         # A reduced JPEG is rounded up to whole pixels; without this its far edge would be out of register.
         flat = flat.resize(flat.size, Image.Resampling.BICUBIC, box=drafted[1])
     orientation = _orientation(image)
+    if flat is not image:
+        image.close()  # frees its pixels before the copies below
     return Picture(
         pixels=np.asarray(flat.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else flat),
         size=(height, width) if orientation >= 5 else (width, height),
@@ -125,12 +129,17 @@ def _orientation(image: Image.Image) -> int:
 
 
 def _flatten(image: Image.Image, mode: Mode) -> Image.Image:
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these to 255 rather than scale them
-        values = np.nan_to_num(np.asarray(image, np.float32))
-        white = 65535 if image.mode.startswith("I;16") else max(float(values.max()), 1e-9)
-        image = Image.fromarray(np.rint(values * (255 / white)).clip(0, 255).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    if image.mode not in (mode, "RGB", "L"):
-        image = image.convert("RGB")
-    return image if image.mode == mode else image.convert(mode)
+    """Convert in strips, because each step takes a copy, and one of the largest image is 480 MB."""
+    if image.mode == mode and not image.has_transparency_data:
+        return image
+    white = 65535 if image.mode.startswith("I;16") else image.getextrema()[1] if image.mode in ("I", "F") else None
+    flat, rows = Image.new(mode, image.size), max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+        if isinstance(white, int | float):  # Pillow would clip deep values to 255 rather than scale them
+            values = np.nan_to_num(np.asarray(strip, np.float32) * (255 / max(white, 1e-9)))
+            strip = Image.fromarray(np.rint(values).clip(0, 255).astype(np.uint8))
+        if strip.has_transparency_data:
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+        flat.paste((strip if strip.mode in ("RGB", "L") else strip.convert("RGB")).convert(mode), (0, top))
+    return flat
