@@ -110,7 +110,8 @@ def _rejecting(data: bytes) -> Iterator[None]:
         yield
     except UnidentifiedImageError:
         if any((starts_like := Image.OPEN[name][1]) and starts_like(data[:16]) for name in SIGNED_FORMATS):
-            raise RejectedError("truncated", "the image is truncated or damaged: its header is unreadable") from None
+            reason = "the image is truncated, damaged, or a rare variant of its format: its header is unreadable"
+            raise RejectedError("truncated", reason) from None
         raise RejectedError("not_an_image", "the file is not an image in a supported format") from None
     except Image.DecompressionBombError:
         reason = f"the image has more pixels than the limit of {MAX_PIXELS // 10**6} million"
