@@ -36,7 +36,7 @@ class Cells:
     def features(self, wanted: Array, group_size: int) -> Array:
         """A row for each wanted cell. Every pair of its child, and of its parent, must be here."""
         side, pair = np.divmod(self._order, len(self._pairs))
-        evidence = self._pairs["evidence"].astype(np.float32)
+        evidence = self._pairs["evidence"]
         chance = np.exp(self.relations)
         merit = np.log(chance[:, PARENT] + 0.3 * chance[:, ANCESTOR])
         length = np.log(self._pairs["distance"][pair])
@@ -60,7 +60,7 @@ class Cells:
         reverse = self.find(child, parent)
         (rival, next_rival), (grand, _) = best_other(wanted), best_other(reverse)
         own, backward = evidence[pair[wanted], side[wanted]], evidence[pair[wanted], 1 - side[wanted]]
-        compared = own[:, COMPARED]
+        compared = own[:, COMPARED].astype(np.float32)
         parts = [own, backward, summary[wanted]]
         for other in (rival, next_rival):
             present = (other >= 0)[:, None]

@@ -14,7 +14,7 @@ from phylostream.phylogeny.registration import scale_of
 from phylostream.phylogeny.specimens import Specimen
 
 POINTS = 1536
-GLANCE = 256  # the first points, which are enough to pick a pool from a large group
+GLANCE = 224  # the first points, which are enough to pick a pool from a large group
 BLUR = 1 / 215  # of the square: finer sees more coding noise, and more of what resizing does
 UNRELATED = 10.0  # the distance between images with too little in common to tell
 
@@ -43,7 +43,7 @@ class Probe:
         values, inside = self._sample(chart, POINTS, _STAR)
         return np.where(inside, values[0] - values[1:].mean(axis=0), np.nan).astype(np.float16)
 
-    def distances(self, signatures: Array) -> Array:
+    def distances(self, signatures: Array, passes: int = 2) -> Array:
         """How much of each signature, shape (n, at most POINTS), is left once this image has explained what it can."""
         count = signatures.shape[1]
         values, inside = self._sample(self._chart, count, _STARS)
@@ -63,7 +63,7 @@ class Probe:
         cv2.patchNaNs(targets)
         products, gram = (columns[_FIRST] * columns[_SECOND]).T, np.empty((len(targets), 13, 13), np.float32)
         errors = np.square(targets - band) * (calm / 8)
-        for _ in range(2):
+        for _ in range(passes):
             weights = calm * _trust(errors, valid)
             gram[:, _FIRST, _SECOND] = gram[:, _SECOND, _FIRST] = weights @ products
             fitted = fitting.solve(gram, ((weights * targets) @ columns.T)[..., None])[..., 0] @ columns

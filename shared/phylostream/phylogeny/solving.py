@@ -40,14 +40,14 @@ def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequ
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
     if len(parents) <= WINDOW:
         return np.arange(len(parents))
-    roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.pairs["ends"][survey.linked(seeds)])
+    roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.touching(seeds)["ends"])
     # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
     doubtful = np.argsort(confidences, kind="stable")[: WINDOW // 8]
     below_root = np.flatnonzero(np.isin(parents, roots))[: WINDOW // 6]
     lines = [near]
     for _ in range(4):
         lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
-    ring = survey.pairs[survey.linked(near)]
+    ring = survey.touching(near)
     closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
     wanted = dict.fromkeys(np.concatenate([roots, seeds, near, doubtful, below_root, *lines, closest]).tolist())
     return np.sort(list(wanted)[: max(WINDOW, len(roots) + len(seeds))])
@@ -62,7 +62,7 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
     while (slot[stand_in] < 0).any():
         stand_in = stand_in[stand_in]
 
-    cells = Cells(survey.pairs[survey.linked(survey.pairs["ends"][survey.linked(window)].ravel())])
+    cells = Cells(survey.touching(survey.touching(window)["ends"].ravel()))
     wanted = np.flatnonzero(slot[cells.children] >= 0)
     features = cells.features(wanted, len(parents))
     candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -60,7 +61,7 @@ class Survey:
         grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, np.empty(0))])
         fresh, chart = grown._search(place, specimen, probe, anchor, network)
         node = Node(chart, probe.signature(chart))
-        return replace(grown, nodes=[*nodes, node], pairs=np.concatenate([self.pairs, fresh]))
+        return replace(grown, nodes=[*nodes, node], pairs=_extended(self.pairs, fresh))
 
     def without(self, places: Sequence[int]) -> "Survey":
         kept = np.setdiff1d(np.arange(len(self.members)), places)
@@ -75,17 +76,22 @@ class Survey:
         fresh, _ = self._search(
             place, specimen, Probe(specimen, self.nodes[place].chart), relative, network, insist=True
         )
-        return replace(self, pairs=np.concatenate([self.pairs, earlier_first(fresh)]))
+        return replace(self, pairs=_extended(self.pairs, earlier_first(fresh)))
 
-    def linked(self, places: Sequence[int] | Array) -> Array:
-        """Which pairs have an end among `places`."""
+    def touching(self, places: Sequence[int] | Array) -> Array:
+        """The pairs that have an end among `places`."""
         among = np.zeros(len(self.members), bool)
         among[places] = True
-        return among[self.pairs["ends"][:, 0]] | among[self.pairs["ends"][:, 1]]
+        return self.pairs.take(np.flatnonzero(among[self._ends[0]] | among[self._ends[1]]))
+
+    @cached_property
+    def _ends(self) -> Array:
+        """A compact copy, since reading them out of the records is slow."""
+        return np.ascontiguousarray(self.pairs["ends"].T, np.intp)
 
     def alignment(self, source: int, target: int) -> Affine:
         """The map from one member's pixels to another's."""
-        first, second = self.pairs["ends"].T
+        first, second = self._ends
         for affine in self.pairs["map"][(first == min(source, target)) & (second == max(source, target))]:
             return affine if source < target else np.linalg.inv(affine)
         return np.linalg.inv(self.nodes[target].chart) @ self.nodes[source].chart if source != target else np.eye(3)
@@ -116,11 +122,11 @@ class Survey:
         glances, walked = np.full(len(self.nodes), np.inf), np.zeros(len(self.nodes), bool)
         next_up = others[:: -(-len(others) // SAMPLE)]
         for _ in range(STEPS):
-            glances[next_up] = probe.distances(self._signatures(next_up, GLANCE))
+            glances[next_up] = probe.distances(self._signatures(next_up, GLANCE), passes=1)
             nearest = np.argsort(glances, kind="stable")[: min(POOL, np.isfinite(glances).sum())]
             leads = nearest[~walked[nearest]][:BEAM]
             walked[leads] = True
-            reached = np.unique(self.pairs["ends"][self.linked(leads)])
+            reached = np.unique(self.touching(leads)["ends"])
             if not len(next_up := reached[np.isinf(glances[reached]) & (reached != place)][:SAMPLE]):
                 break
         return np.union1d(nearest, [relative])
@@ -131,7 +137,7 @@ class Survey:
         """A member's new pairs, and its chart as its closest kin corrects it."""
         pool, chart = self._pool(place, probe, relative), self.nodes[place].chart
         distances = probe.distances(self._signatures(pool, POINTS))
-        own = self.pairs[self.linked([place])]
+        own = self.touching([place])
         own = turned(own, own["ends"][:, 0] == place)
         held, closest = {int(pair["ends"][0]): pair for pair in own}, np.inf
 
@@ -155,7 +161,7 @@ class Survey:
             return np.array([held[other] for other in others.tolist()], PAIR)
 
         if network:
-            shortlist.search(pool, distances, self.pairs[self.linked(pool)], compare)
+            shortlist.search(pool, distances, self.touching(pool), compare)
         else:
             for some in np.split(pool[np.argsort(distances)], range(2, len(pool), 4)):
                 compare(some)
@@ -163,3 +169,8 @@ class Survey:
         if insist or distances[np.searchsorted(pool, relative)] == UNRELATED:
             compare(np.array([relative]))
         return np.array(list(held.values())[len(own) :], PAIR), chart
+
+
+def _extended(pairs: Array, more: Array) -> Array:
+    """Joined as plain bytes; NumPy copies records a field at a time."""
+    return np.concatenate([pairs.view(np.uint8), more.view(np.uint8)]).view(PAIR)
