@@ -169,6 +169,17 @@ def test_detached_images_never_rejoin_even_when_a_later_image_links_them(bench):
     assert (bench.status(ids[0])["group_id"], bench.status(ids[1])["group_id"]) == (new_id, group_id)
 
 
+def test_a_source_that_leaves_with_a_detached_image_counts_again_when_it_returns(bench):
+    original, copy = copies(1, 2)
+    group_id = bench.send(original, source="first")
+    bench.send(copy, source="second")
+    bench.settle()
+    bench.write(corrections.detach, group_id, [image_id(copy)])
+    bench.send(original, source="second")
+    bench.settle()
+    assert [group.source_count for group in bench.rows(tables.groups)] == [2, 1]
+
+
 def test_retention_forgets_the_old_but_not_the_watched_and_bans_nothing(bench, tmp_path):
     files = copies(1, 3)
     old, watched = bench.publish(files[:2])

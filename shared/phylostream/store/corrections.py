@@ -80,6 +80,8 @@ def detach(connection: Connection, group_id: str, image_ids: Sequence[str]) -> s
     membership.announce(connection, new_id, Kind.FOUNDED, position=position)
     unfinished = news.update().where(news.c.group_id == group_id, news.c.image_id.in_(wanted))
     connection.execute(unfinished.values(group_id=new_id, position=position))
+    published = sightings.update().where(sightings.c.image_id.in_(wanted), sightings.c.group_id.is_not(None))
+    connection.execute(published.values(group_id=new_id))
     for each in (group_id, new_id):
         membership.keep_searchable(connection, each)
     return new_id
