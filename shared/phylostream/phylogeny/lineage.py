@@ -217,7 +217,9 @@ def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes | None]:
 
 
 def _origin_confidence(solution: Solution) -> float:
-    return _rounded(1 / (1 + np.exp(-model.limited(model.shipped().origin(solution.origin[None]))[0, 0])))
+    logit = model.limited(model.shipped().origin(solution.origin[None]))[0, 0]
+    # However complete the family looks, the root is no surer than the direction of the edges beside it.
+    return _rounded(min(1 / (1 + np.exp(-logit)), solution.first))
 
 
 def _rounded(chance: float) -> float:

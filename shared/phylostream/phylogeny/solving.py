@@ -31,6 +31,7 @@ class Solution:
     parents: Array  # of each of them
     confidences: Array  # that the parent is the nearest ancestor held
     orphaned: Array  # the probability that no ancestor of it is held
+    first: float  # the probability that the root precedes the rest, if any of them does
     candidates: Array  # (cells, 2): every parent and child that was weighed
     chances: Array  # (cells,)
     origin: Array  # what the model needs to say whether the root is the ancestor of all the rest
@@ -102,7 +103,7 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
         features[0, -2],  # the share of the group that has a plain parent
         *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],  # how the root is coded
     ]
-    return Solution(window, found, confidences, forests.roots, candidates, chances, np.array(origin))
+    return Solution(window, found, confidences, forests.roots, trees.roots[root], candidates, chances, np.array(origin))
 
 
 def _logit(chances: Array) -> Array:

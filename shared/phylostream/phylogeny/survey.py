@@ -51,10 +51,8 @@ class Survey:
         """
         nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
         guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
-        if (
-            self.members[anchor].image_id != member.anchor_id
-            or max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
-        ):
+        is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
+        if is_large or self.members[anchor].image_id != member.anchor_id:
             guess = refine(specimen, self.specimens[self.members[anchor].image_id], guess)
         chart = nodes[anchor].chart @ guess
         probe, place = Probe(specimen, chart), len(nodes)
@@ -146,10 +144,8 @@ class Survey:
             new = np.array([other for other in others.tolist() if other not in held], int)
             if len(new):
                 pairs = np.zeros(len(new), PAIR)
-                pairs["ends"], pairs["distance"] = (
-                    [(other, place) for other in new],
-                    distances[np.searchsorted(pool, new)],
-                )
+                pairs["ends"] = [(other, place) for other in new]
+                pairs["distance"] = distances[np.searchsorted(pool, new)]
                 kin = [self.specimens[self.members[other].image_id] for other in new]
                 charts = np.array([self.nodes[other].chart for other in new])
                 pairs["evidence"], pairs["map"] = gather(kin, specimen, np.linalg.inv(chart) @ charts)
