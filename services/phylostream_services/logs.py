@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import threading
 from urllib.parse import unquote, urlsplit
 
 import structlog
@@ -45,12 +46,18 @@ def configure(settings: Settings) -> None:
     ours = logging.getLogger("phylostream")
     ours.setLevel(settings.log_level.upper())
     logging.captureWarnings(True)
+    threading.excepthook = _log_thread_failure
     for name in SILENCED:
         logging.getLogger(name).setLevel("CRITICAL")
     structlog.configure(
         processors=[structlog.stdlib.filter_by_level, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=lambda: ours,
     )
+
+
+def _log_thread_failure(failure: threading.ExceptHookArgs) -> None:
+    if isinstance(failure.exc_value, Exception):  # being cancelled is none
+        structlog.get_logger().error("a thread failed", exc_info=failure.exc_value)
 
 
 def _secrets(settings: Settings) -> list[str]:
