@@ -202,3 +202,10 @@ def test_the_cache_drops_old_images_to_stay_within_its_bytes():
     for name in "abacab":
         assert cache[name].size == FAMILY[0].size
     assert loads == list("abcb")
+
+
+def test_a_root_with_a_twin_that_cannot_be_ordered_is_not_surely_the_origin():
+    data = FAMILY[0].data + b"trailing metadata"
+    placements = scenes.grown([*FAMILY, replace(FAMILY[0], id=image_id(data), data=data)]).placements
+    (root,) = (placement for placement in placements.values() if placement.parent is None)
+    assert root.confidence < 0.7
