@@ -61,7 +61,8 @@ def pictures(photos: Path, count: int, areas: list[int], copy_every: int) -> Lab
 
 def family(photos: Path, size: int) -> Labelled:
     rng = Random(0)
-    first = families.original(rng.choice(find_files([photos])), 512, rng)
+    photo = Image.fromarray(decode(rng.choice(find_files([photos])).read_bytes()).pixels)
+    first = families.original(photo, 512, rng)
     return ((copy.data, "the picture") for copy in families.grow(first, size, families.SLIGHT, rng))
 
 
