@@ -125,8 +125,7 @@ def _build_tree(
     if dissimilarity == "published" and trees != "auto":
         return published_tree({identity: read_file(path) for identity, path in paths.items()}, trees)
     lineage = Lineage(Specimens(lambda identity: read_file(paths[identity])))
-    for member in members:
-        lineage.add(member)
+    lineage.extend(members)
     return dict(lineage.placements) if trees == 1 else lineage.forest(trees)
 
 

@@ -209,3 +209,9 @@ def test_a_root_with_a_twin_that_cannot_be_ordered_is_not_surely_the_origin():
     placements = scenes.grown([*FAMILY, replace(FAMILY[0], id=image_id(data), data=data)]).placements
     (root,) = (placement for placement in placements.values() if placement.parent is None)
     assert root.confidence < 0.7
+
+
+def test_adding_many_at_once_ends_as_adding_each_does():
+    lineage = Lineage(scenes.specimens(FAMILY))
+    lineage.extend(scenes.members(FAMILY[::-1]))
+    assert lineage.placements == scenes.grown(FAMILY[::-1]).placements

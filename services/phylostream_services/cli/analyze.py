@@ -1,5 +1,6 @@
 """`phylostream analyze`."""
 
+import gc
 import os
 import sys
 from enum import StrEnum
@@ -10,6 +11,8 @@ import typer
 
 from phylostream.errors import PhylostreamError
 from phylostream_services.settings import DetectorSettings
+
+GARBAGE_THRESHOLD = 10_000  # new objects between collections; at Python's 700 they take a tenth of the start-up
 
 
 class Dissimilarity(StrEnum):
@@ -40,10 +43,12 @@ def analyze(
     if html and not html.parent.is_dir():
         raise PhylostreamError(f"there is no folder {html.parent} to write the report in")
 
+    gc.set_threshold(GARBAGE_THRESHOLD)
     from phylostream import analysis
     from phylostream.detection.detector import DEFAULT_THRESHOLD, Densities
     from phylostream_services.cli.display import print_analysis, progress_bars
 
+    gc.freeze()  # what was imported need never be searched for garbage, in the workers or at the exit
     with progress_bars(shown=not as_json) as progress:
         result = analysis.analyze(
             paths,

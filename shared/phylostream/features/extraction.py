@@ -4,8 +4,8 @@ import io
 import struct
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
-from PIL import Image
 
 from phylostream.features.keypoints import find_keypoints, read_luma
 from phylostream.features.quantizer import DIMENSIONS, MODEL, shipped_quantizer
@@ -30,7 +30,7 @@ class Features:
     preview: bytes  # the luma at the working size, as a JPEG, for checking a match pixel by pixel
 
     def luma(self) -> Array:
-        return np.asarray(Image.open(io.BytesIO(self.preview), formats=["JPEG"]))
+        return np.asarray(cv2.imdecode(np.frombuffer(self.preview, np.uint8), cv2.IMREAD_GRAYSCALE))
 
     def to_bytes(self) -> bytes:
         lengths = len(self.keypoints), len(self.entries), *self.paper.shape
@@ -58,7 +58,6 @@ def extract(data: bytes) -> Features:
     keypoints = np.empty(len(found.positions), KEYPOINT)
     keypoints["position"], keypoints["axis"] = found.positions, found.axes
     keypoints["descriptor"], keypoints["flipped"] = quantizer.compact(found.descriptors)
-    preview = io.BytesIO()
-    Image.fromarray(luma).save(preview, "JPEG", quality=PREVIEW_QUALITY)
+    _, preview = cv2.imencode(".jpg", luma, [cv2.IMWRITE_JPEG_QUALITY, PREVIEW_QUALITY])
     entries = quantizer.encode(keypoints["descriptor"][:INDEXED_KEYPOINTS])
-    return Features(size, file_format, keypoints, entries, found.paper, preview.getvalue())
+    return Features(size, file_format, keypoints, entries, found.paper, preview.tobytes())

@@ -1,5 +1,6 @@
 """One group's tree, kept up to date as images come and go."""
 
+from collections import ChainMap
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
@@ -21,6 +22,7 @@ __all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
 
 MODEL = f"lineage-1-{model.fingerprint()}"  # the number is the version of the stored nodes and cells
 JITTER = 0.03  # a confidence that moves by less is not worth an event
+EXPLAINED_TOGETHER = 64  # images; with many more, their pixels would have left the cache
 MOST_CONFIDENT = 0.999
 
 
@@ -82,6 +84,16 @@ class Lineage:
 
     def add(self, member: Member) -> Growth:
         """Place an arrival. It may take over children, or the root."""
+        return self._add(member, explain=True)
+
+    def extend(self, members: Sequence[Member]) -> None:
+        """End as `add` of each would. It is quicker, because half of all edges are replaced before they need edits."""
+        for start in range(0, len(members), EXPLAINED_TOGETHER):
+            for member in members[start : start + EXPLAINED_TOGETHER]:
+                self._add(member, explain=False)
+            self._placements = _explained(self._survey, self._places, self._placements)
+
+    def _add(self, member: Member, *, explain: bool) -> Growth:
         before, image_id = self._survey, member.image_id
         if image_id in self._places:
             return Growth({}, {}, {})
@@ -91,6 +103,8 @@ class Lineage:
             return Growth({image_id: ALONE}, {}, {})
         survey, parents, solution = self._try(member, before.specimens[image_id])
         changes = self._changes(survey, solution)
+        if explain:
+            changes = _explained(survey, ChainMap({image_id: len(self._places)}, self._places), changes)
         parents[solution.window] = solution.parents
         self._survey, self._parents, self._places[image_id] = survey, parents, len(self._places)
         self._placements.update(changes)
@@ -118,7 +132,7 @@ class Lineage:
                 relative = places[above] if above else next(other for other in (*orphans, 0, 1) if other != place)
                 survey = survey.revisited(place, relative, model.shipped().pair)
             solution = self._solve(survey, parents, orphans)
-            changes = self._changes(survey, solution)
+            changes = _explained(survey, places, self._changes(survey, solution))
             parents[solution.window] = solution.parents
         self._survey, self._parents, self._places = survey, parents, places
         self._placements = {image_id: self._placements[image_id] for image_id in places} | changes
@@ -197,18 +211,24 @@ class Lineage:
             confidence = _origin_confidence(solution) if parent_id is None else _rounded(chance)
             old = self._placements.get(image_id, ALONE)
             if old.parent != parent_id or old.confidence is None:
-                edits = None
-                if parent_id is not None:
-                    edits = describe(
-                        survey.specimens[parent_id], survey.specimens[image_id], survey.alignment(parent, place)
-                    )
-                changes[image_id] = Placement(parent_id, confidence, edits)
+                changes[image_id] = Placement(parent_id, confidence, None)
             elif abs(confidence - old.confidence) > JITTER:
                 changes[image_id] = replace(old, confidence=confidence)
         return changes
 
     def _parent_places(self, places: Mapping[str, int]) -> Array:
         return np.array([places.get(self._placements[image_id].parent or "", NO_PARENT) for image_id in places], int)
+
+
+def _explained(survey: Survey, places: Mapping[str, int], placements: Mapping[str, Placement]) -> dict[str, Placement]:
+    """The placements, with edits on each edge that has none yet."""
+    explained = dict(placements)
+    for image_id, placed in placements.items():
+        if placed.parent and placed.edits is None:
+            alignment = survey.alignment(places[placed.parent], places[image_id])
+            edits = describe(survey.specimens[placed.parent], survey.specimens[image_id], alignment)
+            explained[image_id] = replace(placed, edits=edits)
+    return explained
 
 
 def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes | None]:
