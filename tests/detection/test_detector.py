@@ -1,6 +1,7 @@
 import functools
 from itertools import permutations
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -96,6 +97,14 @@ def test_look_alikes_stay_apart(kind):
 def test_another_shot_of_a_scene_stays_apart():
     left, right, _ = samples.stereo_motorcycle()
     assert len(groups_of({"left": described(Image.fromarray(left)), "right": described(Image.fromarray(right))})) == 2
+
+
+def test_a_shot_from_nearly_the_same_spot_stays_apart():
+    pixels = np.asarray(photo("astronaut").convert("L"))
+    y, x = np.mgrid[:512, :512].astype(np.float32)
+    nearer = (x // 100 + y // 100) % 2 == 0
+    moved = cv2.remap(pixels, x + 2 * nearer.astype(np.float32), y, cv2.INTER_CUBIC)
+    assert len(groups_of({"a": described(Image.fromarray(pixels)), "b": described(Image.fromarray(moved))})) == 2
 
 
 def test_a_page_of_text_is_still_joined_by_its_own_copy():

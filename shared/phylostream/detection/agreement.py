@@ -19,6 +19,8 @@ COVERED = 0.2  # a photograph in one image, and graphic in the other
 OVERLAID = 0.3  # light and dark fall alike, but one image has far more detail, such as a watermark
 FOREIGN = 1.4  # even light and dark differ
 FOREIGN_SMOOTH = 2.5  # and neither has detail there, as what is pasted in would have
+DISPLACED = 5.0  # the very same detail has moved on its own, as between two shots from nearly one spot
+SAME_DETAIL, MIN_PARALLAX = 0.85, 0.27
 OVERLAY_RATIO = 2.5
 
 TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 14, 35  # grey levels
@@ -56,6 +58,9 @@ def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
     lettered = overlaid & (tiles.texture.max(axis=0) > LETTER_TEXTURE)
     foreign = np.where(lettered, _tone_error(tiles, agrees) > OVERLAY_TONE_TOLERANCE, _is_foreign(tiles, agrees))
     against = np.where(foreign, np.where(textured, FOREIGN, FOREIGN_SMOOTH), textured * np.where(overlaid, OVERLAID, 1))
+    against = np.where(
+        textured & (tiles.correlation > SAME_DETAIL) & (tiles.parallax > MIN_PARALLAX), DISPLACED, against
+    )
     against = np.where(photos == 2, against, COVERED * photos * textured)
     return float(support / (support + (weights * against)[~agrees].sum()))
 

@@ -26,6 +26,7 @@ class Tiles:
     correlation: Array
     grain_correlation: Array  # along the direction of least change, where any two sets of stripes would differ
     shift: Array  # how far the second image's detail lies from the first's, in pixels of the canvas
+    parallax: Array  # the part of that which no gentle bend explains, as it would in a scan of a print
     texture: Array  # (2, tiles), the detail's root mean square in grey levels
     brightness: Array  # (2, tiles)
     envelope_correlation: Array  # (2, tiles), of the broad shapes behind light lettering and behind dark
@@ -47,12 +48,12 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
         correlation = canvas.means(ours.detail * theirs.detail) / (ours.texture * theirs.texture)
         error = ours.detail - canvas.spread(ours.texture / theirs.texture) * theirs.detail
         pull = np.column_stack([canvas.means(across * error), canvas.means(down * error)])
-        step = _affine_step(canvas.centres, structure, pull, np.maximum(correlation, 0) ** 4 / (ours.texture**2 + 4))
+        weights = np.maximum(correlation, 0) ** 4 / (ours.texture**2 + 4)  # the tiles that already agree decide
+        step = _affine_step(canvas.centres, structure, pull, weights)
         if attempt == MAX_REFINEMENTS or np.abs(transform(step, canvas.centres) - canvas.centres).max() < SETTLED:
             break
         to_second = to_second @ step
 
-    explained = (pull * np.linalg.solve(structure, pull[..., None])[..., 0]).sum(axis=1)
     grain = np.arctan2(2 * xy, xx - yy) / 2 + np.pi / 2
     grain_x, grain_y = canvas.spread(np.cos(grain)), canvas.spread(np.sin(grain))
     our_grain, their_grain = (x * grain_x + y * grain_y for x, y in (ours.slopes, theirs.slopes))
@@ -63,7 +64,8 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
         area=abs(np.linalg.det(canvas.to_first)) * TILE**2,
         correlation=correlation,
         grain_correlation=canvas.correlate(our_grain, their_grain, TINY**2),
-        shift=np.sqrt(np.maximum(explained, 0) / (xx + yy)),
+        shift=_shift(structure, pull),
+        parallax=_shift(structure, _unbent(canvas.centres, structure, pull, weights)),
         texture=np.array([ours.texture, theirs.texture]),
         brightness=np.array([canvas.means(ours.coarse), canvas.means(theirs.coarse)]),
         envelope_correlation=np.array([canvas.correlate(one, other, ENVELOPE_NOISE) for one, other in envelopes]),
@@ -98,13 +100,32 @@ def _antialias(image: Array, to_image: Affine) -> Array:
 
 
 def _affine_step(centres: Array, structure: Array, pull: Array, weights: Array) -> Affine:
-    """One Lucas-Kanade step over all tiles; the weights let those that already agree decide."""
     middle, reach = centres.mean(axis=0), float(np.ptp(centres))
-    basis = np.column_stack([(centres - middle) / reach, np.ones(len(centres))])
-    outer = (basis[:, :, None] * basis[:, None]).reshape(-1, 9)
-    normal = ((structure.reshape(-1, 4).T * weights) @ outer).reshape(2, 2, 3, 3).transpose(0, 2, 1, 3).reshape(6, 6)
-    motion = np.linalg.solve(normal + TINY * np.eye(6), ((pull.T * weights) @ basis).ravel()).reshape(2, 3)
+    motion = _fit_motion(np.column_stack([(centres - middle) / reach, np.ones(len(centres))]), structure, pull, weights)
     step = np.eye(3)
     step[:2, :2] += motion[:, :2] / reach
     step[:2, 2] = motion[:, 2] - motion[:, :2] @ middle / reach
     return step
+
+
+def _unbent(centres: Array, structure: Array, pull: Array, weights: Array) -> Array:
+    """What is left of each tile's pull once a gentle bend of the whole picture is allowed."""
+    x, y = ((centres - centres.mean(axis=0)) / np.ptp(centres)).T
+    basis = np.column_stack([np.ones_like(x), x, y, x * x, x * y, y * y])
+    return pull - (structure @ (basis @ _fit_motion(basis, structure, pull, weights).T)[..., None])[..., 0]
+
+
+def _fit_motion(basis: Array, structure: Array, pull: Array, weights: Array) -> Array:
+    """One Lucas-Kanade step over all tiles, as coefficients of the basis for x and for y."""
+    terms = basis.shape[1]
+    outer = (basis[:, :, None] * basis[:, None]).reshape(len(basis), -1)
+    normal = ((structure.reshape(-1, 4).T * weights) @ outer).reshape(2, 2, terms, terms).transpose(0, 2, 1, 3)
+    normal = normal.reshape(2 * terms, -1) + TINY * np.eye(2 * terms)
+    return np.linalg.solve(normal, ((pull.T * weights) @ basis).ravel()).reshape(2, terms)
+
+
+def _shift(structure: Array, pull: Array) -> Array:
+    """The move that each tile's pull implies, counting little along an edge, where it cannot be measured."""
+    (xx, xy), (_, yy) = structure.transpose(1, 2, 0)
+    x, y = pull.T
+    return np.sqrt(np.maximum((yy * x * x - 2 * xy * x * y + xx * y * y) / (xx * yy - xy * xy), 0) / (xx + yy))
