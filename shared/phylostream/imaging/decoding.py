@@ -28,7 +28,7 @@ Mode = Literal["RGB", "YCbCr", "L"]
 SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI")
 FORMATS = (*SIGNED_FORMATS, "BMP", "ICO", "PPM", "TGA")  # other files often begin as these do
 
-STRIP_PIXELS = 2**20
+STRIP_PIXELS = 2**17  # few enough to stay in the processor's cache
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -95,7 +95,7 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
     if flat is not image:
         image.close()  # frees its pixels before the copies below
     return Picture(
-        pixels=np.asarray(flat.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else flat),
+        pixels=_as_array(flat.transpose(UPRIGHT[orientation]) if orientation in UPRIGHT else flat),
         size=(height, width) if orientation >= 5 else (width, height),
         format="JPEG" if image.format == "MPO" else str(image.format),
         orientation=orientation,
@@ -134,9 +134,8 @@ def _flatten(image: Image.Image, mode: Mode) -> Image.Image:
     if image.mode == mode and not image.has_transparency_data:
         return image
     white = 65535 if image.mode.startswith("I;16") else image.getextrema()[1] if image.mode in ("I", "F") else None
-    flat, rows = Image.new(mode, image.size), max(1, STRIP_PIXELS // image.width)
-    for top in range(0, image.height, rows):
-        strip = image.crop((0, top, image.width, min(top + rows, image.height)))
+    flat = Image.new(mode, image.size)
+    for top, strip in _strips(image):
         if isinstance(white, int | float):  # Pillow would clip deep values to 255 rather than scale them
             values = np.nan_to_num(np.asarray(strip, np.float32) * (255 / max(white, 1e-9)))
             strip = Image.fromarray(np.rint(values).clip(0, 255).astype(np.uint8))
@@ -144,3 +143,17 @@ def _flatten(image: Image.Image, mode: Mode) -> Image.Image:
             strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
         flat.paste((strip if strip.mode in ("RGB", "L") else strip.convert("RGB")).convert(mode), (0, top))
     return flat
+
+
+def _as_array(image: Image.Image) -> Array:
+    """NumPy's own conversion goes through two more whole copies."""
+    pixels = np.empty((image.height, image.width) if image.mode == "L" else (image.height, image.width, 3), np.uint8)
+    for top, strip in _strips(image):
+        pixels[top : top + strip.height] = np.asarray(strip)
+    return pixels
+
+
+def _strips(image: Image.Image) -> Iterator[tuple[int, Image.Image]]:
+    rows = max(1, STRIP_PIXELS // image.width)
+    for top in range(0, image.height, rows):
+        yield top, image.crop((0, top, image.width, min(top + rows, image.height)))

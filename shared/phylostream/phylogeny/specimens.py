@@ -15,6 +15,7 @@ DEFAULT_CACHE_BYTES = 256 * 2**20
 FULL_SIDE = 3200  # a picture over twice this long is reduced, and loses the evidence of its block grid
 SMALLEST_SIDE = 32  # a picture under this is enlarged, so that it has some blocks
 OVERVIEW_SIDE = 320  # the most that an overview measures
+COLOUR_SIDE = 2200  # down to this, colour is shrunk roughly and quickly, since the overview cannot show the difference
 SKETCH_SIDE = 84
 CODINGS = ("jpeg", "webp", "lossy", "lossless")
 TRAITS = 13
@@ -41,10 +42,12 @@ class Specimen:
         self._to_luma = resizing(self.size, (width, height))
 
         self.pyramid: list[Array] = [cv2.cvtColor(rgb, cv2.COLOR_RGB2GRAY)]
-        colour, extreme = rgb, cv2.LUT(self.pyramid[0], _EXTREME)
+        while max(self.pyramid[-1].shape) > OVERVIEW_SIDE:
+            self.pyramid.append(cv2.pyrDown(self.pyramid[-1]))
+        start = next(level for level in self.pyramid if max(level.shape) <= COLOUR_SIDE)
+        colour, extreme = cv2.resize(rgb, start.shape[::-1]), cv2.LUT(start, _EXTREME)
         while max(colour.shape) > OVERVIEW_SIDE:
             colour, extreme = cv2.pyrDown(colour), cv2.pyrDown(extreme)
-            self.pyramid.append(cv2.pyrDown(self.pyramid[-1]))
         self.overview: Array = cv2.merge([*cv2.split(cv2.cvtColor(colour, cv2.COLOR_RGB2YCrCb)), extreme])
         self.to_overview = self.to_level(len(self.pyramid) - 1)
         self.sketch = cv2.resize(self.overview, (SKETCH_SIDE, SKETCH_SIDE), interpolation=cv2.INTER_AREA)
