@@ -11,6 +11,7 @@ from skimage import data as samples
 
 from phylostream.detection.detector import MAX_INDEXED
 from phylostream.detection.grouping import Grouping
+from phylostream.detection.verification import View, verify
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
 from tests.drawings import page, screenshot, side_by_side, with_banner, with_caption, with_inset, with_watermark
@@ -105,6 +106,13 @@ def test_a_shot_from_nearly_the_same_spot_stays_apart():
     nearer = (x // 100 + y // 100) % 2 == 0
     moved = cv2.remap(pixels, x + 2 * nearer.astype(np.float32), y, cv2.INTER_CUBIC)
     assert len(groups_of({"a": described(Image.fromarray(pixels)), "b": described(Image.fromarray(moved))})) == 2
+
+
+def test_the_same_strip_at_opposite_edges_joins_nothing():
+    strip, top, bottom = photo(0).crop((0, 80, 512, 170)), photo(5), photo("gravel")
+    top.paste(strip, (0, 0))
+    bottom.paste(strip, (0, 512 - 90))
+    assert verify(View(described(top)), View(described(bottom))) is None
 
 
 def test_a_page_of_text_is_still_joined_by_its_own_copy():

@@ -4,6 +4,7 @@ import struct
 from dataclasses import dataclass
 
 import numpy as np
+from cachetools import LRUCache
 
 from phylostream.detection.decision import Catalog, Decision, Match
 from phylostream.detection.densities import Densities
@@ -18,6 +19,7 @@ __all__ = ["DEFAULT_THRESHOLD", "Catalog", "Decision", "Densities", "Detector", 
 
 DEFAULT_THRESHOLD = 0.995
 TRIES_PER_GROUP = 3  # images of a candidate group that are checked
+CACHED_VIEWS = 128  # of 140 KB each; those of a spreading picture are checked again and again
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.
 MIN_INDEXED, MAX_INDEXED = 3, 16
@@ -52,6 +54,7 @@ class Detector:
         self._catalog, self._threshold, self._densities = catalog, threshold, densities or Densities.load()
         self._index = Index()
         self._subjects: dict[str, Array] = {}
+        self._views: LRUCache[str, View] = LRUCache(CACHED_VIEWS)
 
     def __len__(self) -> int:
         return len(self._index)
@@ -61,6 +64,7 @@ class Detector:
         if group_id is None:
             self._index.remove(image_id)
             self._subjects.pop(image_id, None)
+            self._views.pop(image_id, None)
             return
         if len(entries) % self._index.code_size:
             self._subjects[image_id] = np.reshape(SUBJECT.unpack_from(entries), (2, 2))
@@ -157,5 +161,7 @@ class Detector:
 
     def _held(self, image_id: str) -> tuple[View, Affine] | None:
         """An indexed image and its map into its group's frame, unless it has just been removed."""
-        features, member = self._catalog.features(image_id), self._catalog.member(image_id)
-        return (View(features), member.to_frame) if features and member else None
+        if image_id not in self._views and (features := self._catalog.features(image_id)):
+            self._views[image_id] = View(features)
+        view, member = self._views.get(image_id), self._catalog.member(image_id)
+        return (view, member.to_frame) if view and member else None

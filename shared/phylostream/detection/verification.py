@@ -18,6 +18,7 @@ from phylostream.features.extraction import Features
 from phylostream.features.graphics import graphic_degree
 from phylostream.geometry import Affine, Array, Size, resizing, transform
 
+MIN_OVERLAP = 0.3  # of the smaller image; a sliver may be one's top caption lying on the other's bottom one
 MIN_PHOTO_AGREEMENT = 0.5  # retouching, logos and captions may take the rest
 PARALLAX_PENALTY = 0.5  # added to that for keypoints that are all displaced; a flat backdrop agrees between shots
 MAX_PARALLAX = 0.5
@@ -96,13 +97,13 @@ def _check_overlap(first: View, second: View, affine: Affine) -> Overlap | None:
     tiles = compare_tiles(first.luma, second.luma, affine)
     if tiles is None or not is_plausible(tiles.affine) or (agrees := agreeing_tiles(tiles)).sum() < MIN_AGREEING:
         return None
-    if not backdrops_agree(tiles, agrees):
+    overlap = len(agrees) * tiles.area / min(first.luma.size, second.luma.size / abs(np.linalg.det(tiles.affine)))
+    if overlap < MIN_OVERLAP or not backdrops_agree(tiles, agrees):
         return None
     photos = np.sum([first.is_photo(tiles.centres), second.is_photo(transform(tiles.affine, tiles.centres))], axis=0)
     agreement = photo_agreement(tiles, agrees, photos)
     if agreement < MIN_PHOTO_AGREEMENT:
-        smaller_area = min(first.luma.size, second.luma.size / abs(np.linalg.det(tiles.affine)))
         agreement = graphic_agreement(tiles, agrees, photos)
-        if agreement < MIN_GRAPHIC_AGREEMENT or len(agrees) * tiles.area < MIN_GRAPHIC_OVERLAP * smaller_area:
+        if agreement < MIN_GRAPHIC_AGREEMENT or overlap < MIN_GRAPHIC_OVERLAP:
             return None
     return Overlap(tiles.affine, agreement, tiles.centres[agrees], tiles.area)

@@ -84,4 +84,4 @@ def _rescale(luma: Array, at_most: float) -> Array:
         return luma
     size = max(1, round(columns * scale)), max(1, round(rows * scale))
     # Averaging by area is slow, and needed only where pixels would otherwise be skipped.
-    return cv2.resize(luma, size, interpolation=cv2.INTER_AREA if scale < 0.7 else cv2.INTER_LINEAR)
+    return cv2.resize(luma, size, interpolation=cv2.INTER_AREA if scale < 0.55 else cv2.INTER_LINEAR)

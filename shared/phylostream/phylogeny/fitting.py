@@ -15,8 +15,9 @@ def solve(gram: Array, moments: Array) -> Array:
 
 def regress(columns: Array, targets: Array, weights: Array) -> tuple[Array, Array]:
     """Fit targets (..., t, n) by columns (..., k, n); give the coefficients (..., t, k) and the residuals."""
-    weighted = columns * weights[..., None, :]
-    coefficients = solve(weighted @ columns.mT, weighted @ targets.mT).mT
+    roots = np.sqrt(weights)[..., None, :]
+    scaled = columns * roots  # BLAS has a quicker way to multiply an array by its own transpose
+    coefficients = solve(scaled @ scaled.mT, scaled @ (targets * roots).mT).mT
     return coefficients, targets - coefficients @ columns
 
 

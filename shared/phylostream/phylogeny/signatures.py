@@ -61,7 +61,8 @@ class Probe:
         targets = signatures.astype(np.float32)
         valid = inside & ~np.isnan(targets)
         cv2.patchNaNs(targets)
-        products, gram = (columns[_FIRST] * columns[_SECOND]).T, np.empty((len(targets), 13, 13), np.float32)
+        products = np.concatenate([column * columns[first:] for first, column in enumerate(columns)]).T
+        gram = np.empty((len(targets), 13, 13), np.float32)
         errors = np.square(targets - band) * (calm / 8)
         for _ in range(passes):
             weights = calm * _trust(errors, valid)

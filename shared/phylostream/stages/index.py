@@ -3,7 +3,6 @@
 import threading
 from typing import Any
 
-from cachetools import LRUCache
 from sqlalchemy import Executable, bindparam, select
 
 from phylostream.detection.detector import Decision, Detector
@@ -13,7 +12,6 @@ from phylostream.store.database import Database
 from phylostream.store.rows import AnyRow, member_from
 from phylostream.store.tables import features, groups, images, index_log, separations
 
-CACHED_FEATURES = 256  # images; those of a spreading picture are asked for again and again
 LOG_PAGE = 2000  # rows
 
 _FEATURES = select(features.c.data).where(features.c.image_id == bindparam("image"))
@@ -30,12 +28,9 @@ class StoredCatalog:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.cache: LRUCache[str, Features] = LRUCache(CACHED_FEATURES)
 
     def features(self, image_id: str) -> Features | None:
-        if image_id not in self.cache and (rows := self._rows(_FEATURES, image=image_id)):
-            self.cache[image_id] = Features.from_bytes(rows[0].data)
-        return self.cache.get(image_id)
+        return next((Features.from_bytes(row.data) for row in self._rows(_FEATURES, image=image_id)), None)
 
     def member(self, image_id: str) -> Member | None:
         return next((member_from(image_id, row) for row in self._rows(_MEMBER, image=image_id)), None)
@@ -56,8 +51,7 @@ class Index:
 
     def __init__(self, database: Database, **options: Any) -> None:
         self._database = database
-        self._catalog = StoredCatalog(database)
-        self._detector = Detector(self._catalog, **options)
+        self._detector = Detector(StoredCatalog(database), **options)
         self._lock = threading.RLock()
         self.sequence = 0  # of the last row followed
 
@@ -70,8 +64,6 @@ class Index:
                 rows = connection.execute(_LOG, {"after": self.sequence}).all()
                 for sequence, image_id, group_id, entries in rows:
                     self._detector.follow(image_id, group_id, entries)
-                    if group_id is None:
-                        self._catalog.cache.pop(image_id, None)
                     self.sequence = sequence
                 if len(rows) < LOG_PAGE:
                     return
