@@ -8,10 +8,9 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from phylostream.messages import Analysis, Group, Image
+from phylostream.messages import SURE, Analysis, Group, Image
 
 REDRAW_SECONDS = 0.1
-SURE = 0.9
 MAX_LONE_NAMES = 10
 
 

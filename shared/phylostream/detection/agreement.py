@@ -57,11 +57,17 @@ def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
     overlaid = np.abs(np.log(ratio / np.median(ratio[agrees]))) > np.log(OVERLAY_RATIO)
     lettered = overlaid & (tiles.texture.max(axis=0) > LETTER_TEXTURE)
     foreign = np.where(lettered, _tone_error(tiles, agrees) > OVERLAY_TONE_TOLERANCE, _is_foreign(tiles, agrees))
-    against = np.where(foreign, np.where(textured, FOREIGN, FOREIGN_SMOOTH), textured * np.where(overlaid, OVERLAID, 1))
-    against = np.where(
-        textured & (tiles.correlation > SAME_DETAIL) & (tiles.parallax > MIN_PARALLAX), DISPLACED, against
+    displaced = textured & (tiles.correlation > SAME_DETAIL) & (tiles.parallax > MIN_PARALLAX)
+    kinds, costs = zip(  # the first that applies
+        (photos < 2, COVERED * photos * textured),
+        (displaced, DISPLACED),
+        (foreign & textured, FOREIGN),
+        (foreign, FOREIGN_SMOOTH),
+        (textured & overlaid, OVERLAID),
+        (textured, 1.0),
+        strict=True,
     )
-    against = np.where(photos == 2, against, COVERED * photos * textured)
+    against = np.select(kinds, costs)
     return float(support / (support + (weights * against)[~agrees].sum()))
 
 

@@ -12,9 +12,8 @@ import jinja2
 from phylostream.errors import PhylostreamError
 from phylostream.imaging.claims import claims
 from phylostream.imaging.thumbnails import thumbnail
-from phylostream.messages import Group, Image, Rejection, Sighting
+from phylostream.messages import SURE, Group, Image, Rejection, Sighting
 
-SURE = 0.9  # below this confidence, an edge is shown as uncertain
 LEAD_PIXELS, VERSION_PIXELS = 720, 200  # the longer sides of a group's main picture, and of the others
 MAX_PICTURES = 3000  # at about 10 kB each; versions beyond these are listed without one
 
