@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import ctypes
 import gc
 import logging
 import os
+import platform
 import signal
 import sys
 from collections.abc import Iterator, Sequence
@@ -28,6 +30,7 @@ from phylostream_services.settings import Role, Settings
 FOLLOW_INTERVAL = 1  # seconds that a spare's index may be behind
 THREADS = 16  # for database calls, which mostly wait
 SWITCH_INTERVAL = 0.001  # every database call gives up the GIL, and by default waits 5 ms to get it back
+M_ARENA_MAX = -8  # from glibc's malloc.h
 
 log = structlog.get_logger()
 
@@ -36,6 +39,8 @@ def run(settings: Settings, roles: Sequence[Role], *, monitor: bool) -> None:
     """Run some agents, the monitor or both, until SIGTERM or Ctrl-C. It ends the process."""
     logs.configure(settings)
     tune_process()
+    if platform.libc_ver()[0] == "glibc":  # which would keep up to 60 MB for every thread that has held a large file
+        ctypes.CDLL(None).mallopt(M_ARENA_MAX, 1)
     sys.setswitchinterval(SWITCH_INTERVAL)
     with _sole_use(settings) if monitor and roles else contextlib.nullcontext():
         asyncio.run(_run(settings, roles, monitor))

@@ -35,8 +35,7 @@ class Resources:
         self.uploaded = Bell()  # this process has put a file in the inbox
         self.corrected = Bell()  # this process has made a correction
         self.published = Bell()  # this process may have written events
-        # Writers take turns anyway, and malloc keeps memory for every thread that has ever copied a large upload.
-        self._writer = ThreadPoolExecutor(1, "writer")
+        self._writer = ThreadPoolExecutor(1, "writer")  # writers take turns, and must not use up the readers' threads
 
     @cached_property
     def index(self) -> Index:

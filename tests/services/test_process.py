@@ -2,9 +2,11 @@ import json
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from random import Random
 
 import pytest
 
+from phylostream.imaging.decoding import image_id
 from tests.pictures import copies
 from tests.replay import rebuild, trees_of
 from tests.servers.processes import is_listening, wait_for
@@ -100,15 +102,19 @@ def test_a_full_inbox_answers_429_and_what_it_accepted_is_not_lost(start_service
     assert [service.image(answer.json()["image_id"])["status"] for answer in answers[:2]] == ["placed"] * 2
 
 
-def test_a_burst_of_large_files_keeps_memory_within_its_bound(service):
-    large = copies(1, 1)[0] + bytes(20 * 2**20)
-    before = service.peak_memory()
-    with ThreadPoolExecutor(30) as pool:
-        answers = list(pool.map(lambda n: service.http.post("/v1/images", content=large + bytes(n)), range(30)))
-    service.settle()
-    assert {answer.status_code for answer in answers} == {202, 429}
-    assert service.groups()[0]["size"] == sum(answer.status_code == 202 for answer in answers)
-    assert service.peak_memory() - before < 500 * 2**20  # 600 MB were sent
+def test_a_burst_of_large_files_in_and_out_keeps_memory_within_its_bound(service):
+    large = copies(1, 1)[0] + Random(0).randbytes(24 * 2**20)
+    before, statuses = service.peak_memory(), []
+    with ThreadPoolExecutor(24) as pool:
+        for wave in (range(24), range(24, 48)):  # the second meets whatever the first has left behind
+            statuses += pool.map(lambda n: service.http.post("/v1/images", content=large + bytes(n)).status_code, wave)
+        service.settle()
+        file = large + bytes(statuses.index(202))
+        path = f"/v1/images/{image_id(file)}/file"
+        assert all(pool.map(lambda _: service.http.get(path).content == file, range(24)))
+    assert set(statuses) == {202, 429}
+    assert service.groups()[0]["size"] == statuses.count(202)
+    assert service.peak_memory() - before < 500 * 2**20  # 1,150 MB were sent
 
 
 def test_retention_gives_back_the_files_and_says_when_a_stream_is_too_old_to_resume(start_service):

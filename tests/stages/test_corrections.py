@@ -1,4 +1,5 @@
 import time
+from random import Random
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -7,9 +8,10 @@ from alembic.migration import MigrationContext
 from phylostream.errors import RejectedError
 from phylostream.features.extraction import extract
 from phylostream.imaging.decoding import image_id
+from phylostream.messages import Sighting
 from phylostream.phylogeny.lineage import Lineage
 from phylostream.stages import feature
-from phylostream.store import corrections, retention, tables
+from phylostream.store import corrections, inbox, retention, tables
 from phylostream.store.database import NotFoundError
 from tests.pictures import copies, halves_then_whole
 
@@ -41,6 +43,15 @@ def test_an_image_whose_file_is_lost_leaves_its_group_and_is_no_harm_to_newcomer
     newcomers = bench.publish(files[1:])
     assert bench.members() == [sorted(newcomers)]
     assert [(letter["image_id"], letter["code"]) for letter in bench.dead_letters()] == [(lost, "file_lost")]
+
+
+def test_a_waiting_upload_comes_back_whole_and_a_takedown_deletes_all_its_parts(bench):
+    kept, banned = (Random(seed).randbytes(2 * inbox.PART_BYTES + seed) for seed in (0, 1))
+    for data in (kept, banned):
+        bench.write(inbox.add, Sighting(), data)
+    assert [bench.write(inbox.read_file, row) for row in bench.rows(tables.inbox)] == [kept, banned]
+    bench.write(corrections.take_down, image_id(banned))
+    assert b"".join(part.data for part in bench.rows(tables.inbox_parts)) == kept
 
 
 def test_a_takedown_leaves_only_the_ban_and_nothing_brings_the_image_back(bench, tmp_path):

@@ -1,9 +1,11 @@
 """Publish, look up and search for images."""
 
 import asyncio
+import itertools
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from PIL import Image as Pillow
 from sqlalchemy import Connection, select
 
@@ -14,13 +16,15 @@ from phylostream.sightings import FIELDS
 from phylostream.stages.intake import read_publication
 from phylostream.stages.search import SearchResult
 from phylostream.store import inbox, reading
-from phylostream.store.database import NotFoundError
+from phylostream.store.objects import MissingFileError
 from phylostream.store.tables import State, images
 from phylostream_services.api.access import PUBLISH, READ
 from phylostream_services.api.bodies import FILE_OR_URL, Body
 from phylostream_services.api.context import Context
 from phylostream_services.api.errors import BusyError
 from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
+
+SENT_BYTES = 2**20  # of a file at a time, so that many slow readers take little memory
 
 _PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")]
 _AN_IMAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/*": {}}}}
@@ -68,15 +72,20 @@ def list_sightings(image_id: PathId, context: Context, after: After = 0, limit: 
 @router.get("/images/{image_id}/file", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
 async def get_file(image_id: PathId, request: Request, context: Context) -> Response:
     """The file, untouched."""
-    file_format = await context.shared.read(_held_format, image_id)
+    file_format, length = await context.shared.read(_held_file, image_id)
     headers = _revalidated(image_id) | {
         "Content-Disposition": f'inline; filename="{image_id[:16]}.{file_format.lower()}"',
         "Content-Security-Policy": "sandbox",
     }
     if request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    data = await asyncio.to_thread(context.store.objects.get, image_id)
-    return Response(data, media_type=Pillow.MIME.get(file_format, f"image/{file_format.lower()}"), headers=headers)
+    parts = (context.store.objects.get_part(image_id, start, SENT_BYTES) for start in range(0, length, SENT_BYTES))
+    first = await asyncio.to_thread(next, parts)  # while a failure can still be the answer
+    return StreamingResponse(
+        itertools.chain([first], parts),
+        media_type=Pillow.MIME.get(file_format, f"image/{file_format.lower()}"),
+        headers=headers | {"Content-Length": str(length)},
+    )
 
 
 @router.get("/images/{image_id}/thumbnail", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
@@ -84,7 +93,7 @@ async def get_thumbnail(
     image_id: PathId, request: Request, context: Context, size: Annotated[int, Query(ge=16, le=2048)] = 320
 ) -> Response:
     """An upright JPEG with no metadata, at most `size` pixels a side."""
-    await context.shared.read(_held_format, image_id)
+    await context.shared.read(_held_file, image_id)
     headers = _revalidated(f"{image_id}-{size}")
     if request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
@@ -106,11 +115,14 @@ async def search(request: Request, body: Body, context: Context) -> SearchResult
         return await context.search(await context.fetch(sighting.image_url or ""))
 
 
-def _held_format(connection: Connection, image_id: str) -> str:
+def _held_file(connection: Connection, image_id: str) -> tuple[str, int]:
+    """Its format and length."""
     held = images.c.state.in_([State.EXTRACTED, State.GROUPED])
-    if not (file_format := connection.scalar(select(images.c.format).where(images.c.id == image_id, held))):
-        raise NotFoundError(f"the file of image {image_id} is not held")
-    return str(file_format)
+    if not (
+        row := connection.execute(select(*images.c["format", "length"]).where(images.c.id == image_id, held)).first()
+    ):
+        raise MissingFileError(image_id)
+    return row.format, row.length
 
 
 def _revalidated(tag: str) -> dict[str, str]:

@@ -80,12 +80,13 @@ class FeatureStage(Stage):
         request = read_record(record)
         if not isinstance(request, Uploaded):
             return request
-        with self.store.database.connect() as connection:
+        with self.store.database.read() as connection:
             row = inbox.get(connection, request.inbox)
-        if row is None or row.data is None:
-            return None
+            if row is None or row.image_id is None:
+                return None
+            data = inbox.read_file(connection, row)
         position = row.record and Position.model_validate(row.record)
-        return Arrival(Sighting.model_validate(row.sighting), row.data, position, row.number)
+        return Arrival(Sighting.model_validate(row.sighting), data, position, row.number)
 
     def _register(self, connection: Connection, image_id: str, sighting: Sighting) -> Sequence[Note] | None:
         """Store the sighting. Returns the notes to send, or None if features must be extracted first."""

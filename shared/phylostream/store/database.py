@@ -15,7 +15,13 @@ from phylostream.errors import PhylostreamError
 
 SCHEMA_REVISION = "0001"
 _WRITER_LOCK = 0x7068796C6F  # any number that other programs on the same database are unlikely to lock
-_SQLITE_PRAGMAS = ("journal_mode=WAL", "synchronous=FULL", "secure_delete=ON", "journal_size_limit=16777216")
+_SQLITE_PRAGMAS = (
+    "journal_mode=WAL",
+    "synchronous=FULL",
+    "secure_delete=ON",
+    "foreign_keys=ON",
+    "journal_size_limit=16777216",
+)
 _POSTGRESQL_OPTIONS = {
     "connect_timeout": 5,
     "tcp_user_timeout": 10_000,

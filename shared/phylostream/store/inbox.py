@@ -1,6 +1,7 @@
 """Uploads, and URLs to be fetched. Each is a row from before it is acknowledged until its features are stored."""
 
 import contextlib
+import io
 import time
 import uuid
 from collections.abc import Sequence
@@ -14,12 +15,16 @@ from phylostream.errors import RejectedError
 from phylostream.imaging import decoding
 from phylostream.messages import Position, Receipt, Sighting
 from phylostream.store.rows import AnyRow, digest
-from phylostream.store.tables import IS_FILE, State, images, inbox, sightings, withdrawals
+from phylostream.store.tables import IS_FILE, State, images, inbox, inbox_parts, sightings, withdrawals
 
 PAGE = 200  # rows read at once
 MAX_URLS = 10_000  # waiting, beyond which HTTP takes no more
+PART_BYTES = 2**20
 
-_INSERT = inbox.insert()
+_INSERT, _INSERT_PART = inbox.insert().returning(inbox.c.number), inbox_parts.insert()
+_PART = select(inbox_parts.c.data).where(
+    inbox_parts.c.inbox_number == bindparam("row"), inbox_parts.c.start == bindparam("start")
+)
 _DELETE = inbox.delete().where(inbox.c.number == bindparam("row"))
 _ROW = select(inbox).where(inbox.c.number == bindparam("row"))
 _URLS = select(func.count()).select_from(select(inbox.c.number).where(~IS_FILE).limit(MAX_URLS).subquery())
@@ -67,14 +72,25 @@ def add(
         "due_at": time.time(),
         "sighting": sighting.model_copy(update=stamps).model_dump(mode="json"),
         "record": record and record.model_dump(),
-        "data": data,
     }
-    connection.execute(_INSERT, values)
+    number = connection.execute(_INSERT, values).scalar_one()
+    file = memoryview(data or b"")
+    for start in range(0, len(file), PART_BYTES):
+        part = {"inbox_number": number, "start": start, "data": file[start : start + PART_BYTES]}
+        connection.execute(_INSERT_PART, part)
     return Receipt(image_id=image_id, sighting_id=sighting_id)
 
 
 def get(connection: Connection, number: int) -> AnyRow | None:
     return connection.execute(_ROW, {"row": number}).first()
+
+
+def read_file(connection: Connection, row: AnyRow) -> bytes:
+    """The file of a row that was read in the same transaction."""
+    file = io.BytesIO()
+    for start in range(0, row.length, PART_BYTES):
+        file.write(connection.execute(_PART, {"row": row.number, "start": start}).scalar_one())
+    return file.getvalue()
 
 
 def remove(connection: Connection, number: int) -> bool:

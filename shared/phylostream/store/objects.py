@@ -41,11 +41,12 @@ class Objects:
                     os.fsync(file.fileno())
 
     def get(self, image_id: str) -> bytes:
-        with _translating():
-            try:
-                return self._store.get(_path(image_id)).bytes().to_bytes()
-            except FileNotFoundError:
-                raise MissingFileError(image_id) from None
+        with _translating(image_id):
+            return self._store.get(_path(image_id)).bytes().to_bytes()
+
+    def get_part(self, image_id: str, start: int, length: int) -> bytes:
+        with _translating(image_id):
+            return self._store.get_range(_path(image_id), start=start, length=length).to_bytes()
 
     def delete(self, image_ids: Sequence[str]) -> None:
         for image_id in image_ids:
@@ -86,9 +87,11 @@ def _path(image_id: str) -> str:
 
 
 @contextlib.contextmanager
-def _translating() -> Iterator[None]:
+def _translating(wanted_id: str | None = None) -> Iterator[None]:
     try:
         yield
     except (obstore.exceptions.BaseError, OSError) as error:
+        if wanted_id and isinstance(error, FileNotFoundError):
+            raise MissingFileError(wanted_id) from None
         cause = str(error).partition("\n")[0]
         raise UnavailableError(f"the object store is unavailable: {cause}") from error

@@ -7,7 +7,20 @@ stage brings into line by working through `news`, and which is exactly what the 
 from enum import StrEnum
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, Index, Integer, LargeBinary, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+)
 
 metadata = MetaData()
 
@@ -240,12 +253,20 @@ inbox = Table(
     _count("attempts"),
     Column("sighting", JSON, nullable=False),
     Column("record", JSON(none_as_null=True)),
-    Column("data", LargeBinary),
     sqlite_autoincrement=True,
 )
 IS_FILE = inbox.c.image_id.is_not(None)
 # A topic can bring a million URLs at once, and the files must be found among them many times a second.
 Index("inbox_files", inbox.c.number, inbox.c.length, sqlite_where=IS_FILE, postgresql_where=IS_FILE)
+
+# The waiting files, in parts: drivers copy a value several times, and SQLite keeps one copy on each connection.
+inbox_parts = Table(
+    "inbox_parts",
+    metadata,
+    Column("inbox_number", BigInteger, ForeignKey(inbox.c.number, ondelete="CASCADE"), primary_key=True),
+    Column("start", Integer, primary_key=True),
+    Column("data", LargeBinary, nullable=False),
+)
 
 # Images whose files are still to be deleted from the object store.
 trash = Table("trash", metadata, Column("image_id", Text, primary_key=True))

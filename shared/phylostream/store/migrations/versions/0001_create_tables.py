@@ -105,7 +105,6 @@ def upgrade() -> None:
         sa.Column("attempts", sa.BigInteger(), server_default="0", nullable=False),
         sa.Column("sighting", sa.JSON(), nullable=False),
         sa.Column("record", sa.JSON(none_as_null=True)),
-        sa.Column("data", sa.LargeBinary()),
         sa.PrimaryKeyConstraint("number"),
         sa.UniqueConstraint("sighting_id"),
         sqlite_autoincrement=True,
@@ -118,6 +117,14 @@ def upgrade() -> None:
         postgresql_where=sa.text("image_id IS NOT NULL"),
     )
     op.create_index(op.f("ix_inbox_image_id"), "inbox", ["image_id"])
+    op.create_table(
+        "inbox_parts",
+        sa.Column("inbox_number", sa.BigInteger(), nullable=False),
+        sa.Column("start", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["inbox_number"], ["inbox.number"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("inbox_number", "start"),
+    )
     op.create_table(
         "index_log",
         sa.Column(
