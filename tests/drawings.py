@@ -27,6 +27,15 @@ def with_banner(image):
     return image
 
 
+def with_bar(image, colour):
+    """Outlined lettering on a bar below the picture."""
+    framed = ImageOps.expand(image, (0, 0, 0, image.height // 6), colour)
+    font = ImageFont.load_default(image.height // 10)
+    words = " ".join(random.Random(image.width).choices(WORDS, k=12)).upper()
+    ImageDraw.Draw(framed).text((8, image.height + 4), words, "white", font, stroke_width=1, stroke_fill="black")
+    return framed
+
+
 def with_caption(image):
     image, font = image.copy(), ImageFont.load_default(image.width // 11)
     for top in (4, image.height * 0.8):

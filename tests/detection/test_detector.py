@@ -14,7 +14,16 @@ from phylostream.detection.grouping import Grouping
 from phylostream.detection.verification import View, verify
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
-from tests.drawings import page, screenshot, side_by_side, with_banner, with_caption, with_inset, with_watermark
+from tests.drawings import (
+    page,
+    screenshot,
+    side_by_side,
+    with_banner,
+    with_bar,
+    with_caption,
+    with_inset,
+    with_watermark,
+)
 from tests.photos import NAMES, encode, photo
 
 APP = page((720, 1400), seed=1)
@@ -130,6 +139,22 @@ def test_a_collage_never_unites_its_sources(compose):
         groups = groups_of(features, order)
         assert len(groups) == 2, order
         assert not any({"first", "second"} <= set(group) for group in groups), order
+
+
+@pytest.mark.parametrize("compose", [side_by_side, with_inset])
+def test_a_collage_that_spreads_with_captions_first_still_unites_nothing(compose):
+    first, second = photo("coffee"), photo("astronaut")
+    collage = compose(first, second)
+    reposts = [collage, with_bar(collage, "crimson"), with_bar(collage, "white"), ImageOps.expand(collage, 60, "red")]
+    spread = {f"collage {number}": described(image) for number, image in enumerate(reposts)}
+    for sources in permutations({"first": described(first), "second": described(second)}.items()):
+        assert groups_of(spread | dict(sources)) == [[*spread, sources[0][0]], [sources[1][0]]]
+
+
+def test_a_captioned_photo_unites_its_captioned_halves():
+    whole = photo("chelsea")
+    images = {"left": whole.crop((0, 0, 220, 300)), "right": whole.crop((230, 0, 451, 300)), "whole": whole}
+    assert len(groups_of({name: described(with_bar(image, "crimson")) for name, image in images.items()})) == 1
 
 
 def test_a_photo_unites_its_two_halves_in_any_order():

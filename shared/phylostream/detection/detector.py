@@ -1,6 +1,6 @@
 """Decide which group an image joins, and which groups it unites."""
 
-import struct
+import itertools
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,12 +8,12 @@ from cachetools import LRUCache
 
 from phylostream.detection.decision import Catalog, Decision, Match
 from phylostream.detection.densities import Densities
+from phylostream.detection.footprints import STORED, Footprint
 from phylostream.detection.index import Index
-from phylostream.detection.seams import is_across_seam
 from phylostream.detection.search import Candidate, Search
 from phylostream.detection.verification import Overlap, View, contradicts, verify
 from phylostream.features.extraction import Features
-from phylostream.geometry import Affine, Array, transform
+from phylostream.geometry import Affine
 
 __all__ = ["DEFAULT_THRESHOLD", "Catalog", "Decision", "Densities", "Detector", "Match"]
 
@@ -23,26 +23,29 @@ CACHED_VIEWS = 128  # of 140 KB each; those of a spreading picture are checked a
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.
 MIN_INDEXED, MAX_INDEXED = 3, 16
-FAMILIAR_INLIERS = 30
+FAMILIAR_INLIERS, FAMILIAR_AGREEMENT = 30, 0.85
 
 # A match that leaves this many of the best keypoints unexplained may not be the only one.
-TOP_KEYPOINTS, MIN_UNEXPLAINED = 48, 20
+TOP_KEYPOINTS, MIN_UNEXPLAINED = 48, 10
 
-# Once a collage shares a group with one of its panels, that panel is the group's *subject*, and it takes no other.
-# The image that joined across the seam carries the subject's box, in its own pixels, before its codes.
-SUBJECT = struct.Struct("<4f")
-MIN_SUBJECT_SHARE = 0.2  # of the subject or of what agrees, whichever is smaller
+# An image that shows a narrower part than its group has met is indexed too, with its footprint before its codes.
+# Past the first few, only if it may be a collage's source, so that many crops of a collage leave room for those.
+MIN_FOOTPRINTS, MAX_FOOTPRINTS = 4, 16
+MAX_INSET_SHARE = 0.3  # of the image that it is set in
 
 
 @dataclass(frozen=True, eq=False)
 class _Link:
+    """A confirmed match. Footprints are in the query's full-size pixels."""
+
     match: Match
     overlap: Overlap
-    agreeing: Array  # the centres of the tiles that agree, in the query's full-size pixels
     to_frame: Affine
     inliers: int
-    across_seam: bool
     posterior: float
+    footprint: Footprint
+    held: list[Footprint]  # of the group's members
+    may_be_inset: bool
 
 
 class Detector:
@@ -53,7 +56,7 @@ class Detector:
     ) -> None:
         self._catalog, self._threshold, self._densities = catalog, threshold, densities or Densities.load()
         self._index = Index()
-        self._subjects: dict[str, Array] = {}
+        self._footprints: dict[str, bytes] = {}
         self._views: LRUCache[str, View] = LRUCache(CACHED_VIEWS)
 
     def __len__(self) -> int:
@@ -63,12 +66,11 @@ class Detector:
         """Record that an image is now in a group, or with None that it is gone."""
         if group_id is None:
             self._index.remove(image_id)
-            self._subjects.pop(image_id, None)
+            self._footprints.pop(image_id, None)
             self._views.pop(image_id, None)
             return
-        if len(entries) % self._index.code_size:
-            self._subjects[image_id] = np.reshape(SUBJECT.unpack_from(entries), (2, 2))
-            entries = entries[SUBJECT.size :]
+        if len(entries) % self._index.code_size:  # a footprint's length is no multiple of a code's
+            self._footprints[image_id], entries = entries[: STORED.itemsize], entries[STORED.itemsize :]
         self._index.put(image_id, group_id, entries)
 
     def decide(self, features: Features) -> Decision:
@@ -80,7 +82,7 @@ class Detector:
                 links.append(link)
                 unexplained = unexplained[~link.overlap.covers(unexplained["position"])]
                 search.narrow(unexplained["descriptor"][: None if len(unexplained) >= MIN_UNEXPLAINED else 0])
-        links.sort(key=lambda link: (link.across_seam, -link.inliers))
+        links.sort(key=lambda link: -link.inliers)
         matches = [link.match for link in links]
         united = self._unite(view, links)
         if not united:
@@ -90,7 +92,8 @@ class Detector:
         absorbed = {
             link.match.group_id: home.to_frame @ np.linalg.inv(link.to_frame) for link in united if link is not home
         }
-        entries, posterior = self._entries(view, home), max(link.posterior for link in united)
+        entries = self._entries(view, min(united, key=lambda link: link.footprint.area))
+        posterior = max(link.posterior for link in united)
         group_id, anchor_id = home.match.group_id, home.match.image_id
         return Decision(group_id, home.to_frame, anchor_id, entries, search.probes, posterior, matches, absorbed)
 
@@ -99,14 +102,17 @@ class Detector:
             if (held := self._held(image_id)) and (verified := verify(view, held[0])):
                 (other, to_frame), (overlap, inliers) = held, verified
                 to_match = other.to_full_size @ overlap.affine @ np.linalg.inv(view.to_full_size)
+                footprint = Footprint.of(view, other, overlap)
+                share = np.ptp(overlap.reversed().box(), axis=0).prod() / other.luma.size
                 return _Link(
                     match=Match(image_id, candidate.group_id, to_match, overlap.agreement),
                     overlap=overlap,
-                    agreeing=transform(view.to_full_size, overlap.agreeing),
                     to_frame=to_frame @ to_match,
                     inliers=inliers,
-                    across_seam=is_across_seam(view, other, overlap),
                     posterior=candidate.posterior,
+                    footprint=footprint,
+                    held=self._held_footprints(candidate.group_id, np.linalg.inv(to_frame @ to_match)),
+                    may_be_inset=len(footprint.seams) >= 2 and share < MAX_INSET_SHARE,
                 )
         return None
 
@@ -119,10 +125,10 @@ class Detector:
         return united
 
     def _may_join(self, view: View, link: _Link) -> bool:
-        if not self._shows_subject(link, link):
+        if any(map(link.footprint.is_other_panel, link.held)):
             return False
         # An inset must not join a group that holds the photograph which it was pasted over.
-        others = self._index.members(link.match.group_id)[:MIN_INDEXED] if link.across_seam else []
+        others = self._index.members(link.match.group_id) if link.may_be_inset else []
         for other, to_frame in filter(None, (self._held(image) for image in others if image != link.match.image_id)):
             if contradicts(
                 view, other, np.linalg.inv(to_frame @ other.to_full_size) @ link.to_frame @ view.to_full_size
@@ -131,32 +137,27 @@ class Detector:
         return True
 
     def _may_merge(self, first: _Link, second: _Link) -> bool:
+        pairs = itertools.product([first.footprint, *first.held], [second.footprint, *second.held])
         return (
-            not (first.across_seam or second.across_seam)
-            and self._shows_subject(first, second)
-            and self._shows_subject(second, first)
+            first.footprint.is_same_panel(second.footprint)
+            and not any(one.is_other_panel(other) for one, other in pairs)
             and not self._catalog.kept_apart(first.match.group_id, second.match.group_id)
         )
 
-    def _shows_subject(self, link: _Link, host: _Link) -> bool:
-        """Whether what agrees in `link` lies on the subject of the group of `host`, if that has one."""
-        for image_id in self._subject_carriers(host):
-            if carrier := self._catalog.member(image_id):
-                start, end = self._subjects[image_id]
-                places = transform(np.linalg.inv(carrier.to_frame) @ host.to_frame, link.agreeing)
-                inside = ((places > start) & (places < end)).all(axis=1).mean()
-                area_ratio = np.ptp(places, axis=0).prod() / (end - start).prod()
-                if inside * max(1, area_ratio) < MIN_SUBJECT_SHARE:
-                    return False
-        return True
-
-    def _subject_carriers(self, link: _Link) -> list[str]:
-        return [image_id for image_id in self._index.members(link.match.group_id) if image_id in self._subjects]
+    def _held_footprints(self, group_id: str, from_frame: Affine) -> list[Footprint]:
+        keepers = (self._catalog.member(image) for image in self._index.members(group_id) if image in self._footprints)
+        return [
+            Footprint.from_bytes(self._footprints[keeper.image_id]).moved(from_frame @ keeper.to_frame)
+            for keeper in filter(None, keepers)
+        ]
 
     def _entries(self, view: View, link: _Link) -> bytes:
-        if link.across_seam and not self._subject_carriers(link):
-            return SUBJECT.pack(*transform(view.to_full_size, link.overlap.box()).ravel()) + view.features.entries
-        wanted = MIN_INDEXED if link.inliers >= FAMILIAR_INLIERS else MAX_INDEXED
+        footprint, is_altered = link.footprint, link.overlap.agreement < FAMILIAR_AGREEMENT
+        may_be_source = is_altered or not all(map(footprint.is_same_panel, link.held))
+        has_room = len(link.held) < (MAX_FOOTPRINTS if may_be_source else MIN_FOOTPRINTS)
+        if has_room and not any(map(footprint.contains, link.held)):
+            return footprint.to_bytes() + view.features.entries
+        wanted = MAX_INDEXED if is_altered or link.inliers < FAMILIAR_INLIERS else MIN_INDEXED
         return view.features.entries if len(self._index.members(link.match.group_id)) < wanted else b""
 
     def _held(self, image_id: str) -> tuple[View, Affine] | None:

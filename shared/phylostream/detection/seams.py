@@ -1,48 +1,42 @@
-"""Tell a panel of a collage from a crop of a photograph, by the seam between it and the rest."""
+"""Find the straight seams round what two images share. One may part the panels of a collage."""
 
-import cv2
 import numpy as np
 
 from phylostream.detection.verification import Overlap, View
-from phylostream.features.graphics import GRAPHIC_SHARE
 from phylostream.geometry import Array, corners, transform
 
-MIN_OTHER_SHARE = 0.02  # of the image, that another photograph must fill beyond the seam
-MIN_TEXTURE = 0.7  # grey levels
+MIN_BEYOND = 0.1  # of the image's width or height; a panel is no thinner
 NOISE = 2.0
 REACH = 3  # pixels on each side of a line that its sharpness reads
 # A line's sharpness is the mean logarithm of how much more the rows change there than beside it. Photographs have
 # straight edges too, so far from where the other image ends a line must be sharper to count.
-NEAR_SHARPNESS, FAR_SHARPNESS = 0.5, 1.3
+NEAR_SHARPNESS, FAR_SHARPNESS = 0.4, 1.3
 
 
-def is_across_seam(first: View, second: View, overlap: Overlap) -> bool:
-    """Whether either image is a collage, of which the other shows only one panel."""
-    return _has_other_panel(first, second, overlap) or _has_other_panel(second, first, overlap.reversed())
+def find_seams(first: View, second: View, overlap: Overlap) -> Array:
+    """The seams in either image, as lines (a, b, c) in the first, with ax + by + c > 0 on the far side.
+
+    The edge of a frame or a caption is a seam too. That does no harm, since no copy shows only what lies beyond it.
+    """
+    theirs = _seams_in(second, first, overlap.reversed())
+    return np.vstack([_seams_in(first, second, overlap), theirs @ overlap.affine])
 
 
-def _has_other_panel(view: View, other: View, overlap: Overlap) -> bool:
-    tile = overlap.tile_area**0.5
-    start, end = overlap.box()
-    if (end - start).prod() > (1 - 2 * MIN_OTHER_SHARE) * view.luma.size:
-        return False
+def _seams_in(view: View, other: View, overlap: Overlap) -> Array:
+    """The nearest on each side."""
+    tile, (start, end), found = overlap.tile_area**0.5, overlap.box(), []
     outline = transform(np.linalg.inv(overlap.affine), corners(other.size))
     near_start, near_end = outline.min(axis=0) - tile / 2, outline.max(axis=0) + tile / 2
     for axis, image in enumerate([view.luma, view.luma.T]):
-        strip = image[max(0, int(start[1 - axis])) : int(end[1 - axis]) + 1]
-        for side, (first, last) in enumerate([(0, start[axis] + tile), (end[axis] - tile, strip.shape[1])]):
+        strip, margin = image[max(0, int(start[1 - axis])) : int(end[1 - axis]) + 1], MIN_BEYOND * image.shape[1]
+        for outward, first, last in [(-1, margin, start[axis] + tile), (1, end[axis] - tile, image.shape[1] - margin)]:
+            if first >= last:
+                continue
             lines, sharpness = _sharpness(strip, int(first), int(last))
             near = (lines > near_start[axis]) & (lines < near_end[axis])
-            if len(seams := lines[sharpness > np.where(near, NEAR_SHARPNESS, FAR_SHARPNESS)]):
-                shares = _photographic(view).sum(axis=axis) / view.luma.size
-                if (shares[seams[0] :] if side else shares[: seams[-1]]).sum() > MIN_OTHER_SHARE:
-                    return True
-    return False
-
-
-def _photographic(view: View) -> Array:
-    detail = cv2.blur(cv2.absdiff(view.luma, cv2.blur(view.luma, (9, 9))).astype(np.float32), (15, 15))
-    return (detail > MIN_TEXTURE) & (cv2.resize(view.features.paper, view.size) < 255 * GRAPHIC_SHARE)
+            if len(seams := outward * lines[sharpness > np.where(near, NEAR_SHARPNESS, FAR_SHARPNESS)]):
+                found.append([*outward * np.eye(2)[axis], -seams.min()])
+    return np.reshape(found, (-1, 3))
 
 
 def _sharpness(strip: Array, first: int, last: int) -> tuple[Array, Array]:

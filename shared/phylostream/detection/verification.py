@@ -67,9 +67,9 @@ class Overlap:
         ordered, strays = np.sort(self.agreeing, axis=0), len(self.agreeing) // 50
         return ordered[[strays, -1 - strays]] + self.tile_area**0.5 * np.array([[-0.5], [0.5]])
 
-    def covers(self, positions: Array) -> Array:
-        """Which of these complex positions are on or beside a tile that agrees."""
-        return np.abs(positions[:, None] - self.agreeing @ [1, 1j]).min(axis=1) < 1.5 * self.tile_area**0.5
+    def covers(self, positions: Array, reach: float = 1.5) -> Array:
+        """Which of these complex positions are within `reach` tiles of the centre of one that agrees."""
+        return np.abs(positions[:, None] - self.agreeing @ [1, 1j]).min(axis=1) < reach * self.tile_area**0.5
 
 
 def verify(first: View, second: View) -> tuple[Overlap, int] | None:
