@@ -29,7 +29,10 @@ def _keep_jars(prefix: Path) -> None:
 
 
 class Kafka:
-    """`address` is in plain text. A `secure` broker also has `secure_address`, with TLS and SASL PLAIN or SCRAM."""
+    """`address` is in plain text.
+
+    A `secure` broker also has `secure_address`, with TLS and SASL, and `mutual_address`, which wants a certificate.
+    """
 
     def __init__(self, folder: Path, *, secure: bool = False) -> None:
         self._java = from_conda_forge("java", "openjdk=8") / "bin"  # this Kafka does not run on later ones
@@ -37,7 +40,8 @@ class Kafka:
         folder.mkdir(parents=True, exist_ok=True)
         self._folder, self._secure, self._port, self._keeper_port = folder, secure, free_port(), free_port()
         self.address, self.secure_address = f"127.0.0.1:{self._port}", f"127.0.0.1:{free_port()}"
-        self.ca_file = folder / "ca.pem"
+        self.mutual_address = f"127.0.0.1:{free_port()}"
+        self.ca_file, self.certificate_file, self.key_file = (folder / f"{name}.pem" for name in ("ca", "user", "key"))
         keeper = {"dataDir": folder / "keeper", "clientPortAddress": "127.0.0.1", "clientPort": self._keeper_port}
         self._keeper = self._program("org.apache.zookeeper.server.ZooKeeperServerMain", keeper | {"tickTime": 500})
         broker = {
@@ -91,13 +95,17 @@ class Kafka:
         identity = ["-dname", "CN=localhost", "-ext", "san=ip:127.0.0.1", "-keypass", PASSWORD]
         _run(*keytool, "-genkeypair", "-keyalg", "EC", *identity)
         _run(*keytool, "-exportcert", "-rfc", "-file", self.ca_file)
+        new_key = ["-newkey", "rsa:2048", "-nodes", "-keyout", self.key_file]
+        _run("openssl", "req", "-x509", *new_key, "-subj", f"/CN={USER}", "-out", self.certificate_file)
+        _run(*keytool[:-1], USER, "-importcert", "-noprompt", "-file", self.certificate_file)
         plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
         logins = {"plain": plain, "scram-sha-256": scram, "scram-sha-512": scram}
         return {
-            "listeners": f"PLAINTEXT://{self.address},SASL_SSL://{self.secure_address}",
-            "ssl.keystore.location": keys,
-            "ssl.keystore.password": PASSWORD,
+            "listeners": f"PLAINTEXT://{self.address},SASL_SSL://{self.secure_address},SSL://{self.mutual_address}",
+            "listener.name.ssl.ssl.client.auth": "required",
+            **{f"ssl.{store}.location": keys for store in ("keystore", "truststore")},
+            **{f"ssl.{store}.password": PASSWORD for store in ("keystore", "truststore")},
             "sasl.enabled.mechanisms": ",".join(logins).upper(),
             **{f"listener.name.sasl_ssl.{name}.sasl.jaas.config": login for name, login in logins.items()},
         }

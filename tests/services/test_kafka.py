@@ -88,10 +88,14 @@ def test_awkward_records_never_jam_the_feature_agent(cluster, produce, start_ser
     wait_for(lambda: service.http.get(f"/v1/images/{image_id(files[1])}").status_code == 404)
 
 
-@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", "certificate"])
 def test_it_fits_a_cluster_with_tls_sasl_and_topics_that_others_create(kafka, start_service, tmp_path, mechanism):
     cluster = {"broker": kafka.secure_address, "topic_prefix": uuid.uuid4().hex, "kafka_ca_file": kafka.ca_file}
-    cluster |= {"kafka_mechanism": mechanism, "kafka_username": USER, "kafka_password": PASSWORD}
+    if mechanism == "certificate":
+        cluster["broker"] = kafka.mutual_address
+        cluster |= {"kafka_certificate_file": kafka.certificate_file, "kafka_key_file": kafka.key_file}
+    else:
+        cluster |= {"kafka_mechanism": mechanism, "kafka_username": USER, "kafka_password": PASSWORD}
     service = start_service(wait=False, create_topics=False, log_level="debug", **cluster)
     service.wait_until(lambda: is_listening(service.port))
     assert service.http.get("/readyz").json()["waiting"] == ["topics"]
@@ -102,11 +106,15 @@ def test_it_fits_a_cluster_with_tls_sasl_and_topics_that_others_create(kafka, st
     assert PASSWORD not in service.log.read_text()
 
 
-def test_a_wrong_password_or_an_untrusted_certificate_is_an_error(kafka):
-    async def publish(**options):
-        async with KafkaClient(Broker(kafka.secure_address, username=USER, **options)) as client:
+def test_a_wrong_password_or_an_untrusted_or_missing_certificate_is_an_error(kafka):
+    async def publish(broker):
+        async with KafkaClient(broker) as client:
             await client.publish(b"x")
 
-    for options in ({"ca_file": kafka.ca_file, "password": "wrong"}, {"tls": True, "password": PASSWORD}):
+    for broker in (
+        Broker(kafka.secure_address, ca_file=kafka.ca_file, username=USER, password="wrong"),
+        Broker(kafka.secure_address, tls=True, username=USER, password=PASSWORD),
+        Broker(kafka.mutual_address, ca_file=kafka.ca_file),
+    ):
         with pytest.raises(UnreachableError, match="Unable to bootstrap"):
-            asyncio.run(publish(**options))
+            asyncio.run(publish(broker))
