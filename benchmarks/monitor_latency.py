@@ -32,13 +32,14 @@ from benchmarks.reporting import print_table
 from phylostream.client import HttpClient
 from phylostream.features.extraction import extract
 from phylostream.imaging.decoding import decode
+from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files
 from phylostream.messages import Sighting
 from phylostream.store import tables
 from phylostream.store.rows import pack_affine
 from phylostream.store.store import Store
 from phylostream.tuning import tune_process
-from phylostream_services.demo.editing import encode, repost
+from phylostream_services.demo.editing import repost
 from tests.servers.processes import wait_for
 from tests.servers.service import Service
 
@@ -132,7 +133,7 @@ def _serving(folder: Path, command: str) -> Iterator[Service]:
 def _web_sized(path: Path) -> bytes:
     image = Image.fromarray(decode(path.read_bytes()).pixels)
     image.thumbnail((640, 640))
-    return encode(image, "JPEG", 92)
+    return encode(image, quality=92)
 
 
 def _family(original: bytes, size: int, rng: Random) -> list[bytes]:

@@ -14,6 +14,7 @@ from PIL import Image, ImageOps
 from benchmarks.stream import stream
 from phylostream.detection.distortions import crop
 from phylostream.imaging.decoding import decode, image_id
+from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files
 from phylostream.phylogeny.training import families
 
@@ -53,10 +54,10 @@ def pictures(photos: Path, count: int, areas: list[int], copy_every: int) -> Lab
             pixels = pixels + np.random.default_rng(number).integers(
                 -GRAIN, GRAIN + 1, (*pixels.shape[:2], 1), np.int16
             )
-        data = _jpeg(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), 90)
+        data = encode(Image.fromarray(pixels.clip(0, 255).astype(np.uint8)), quality=90)
         yield data, path.name
         if number % copy_every == 0:
-            yield _jpeg(crop(Image.open(io.BytesIO(data)), rng), 80), path.name
+            yield encode(crop(Image.open(io.BytesIO(data)), rng), quality=80), path.name
 
 
 def family(photos: Path, size: int) -> Labelled:
@@ -64,12 +65,6 @@ def family(photos: Path, size: int) -> Labelled:
     photo = Image.fromarray(decode(rng.choice(find_files([photos])).read_bytes()).pixels)
     first = families.original(photo, 512, rng)
     return ((copy.data, "the picture") for copy in families.grow(first, size, families.SLIGHT, rng))
-
-
-def _jpeg(image: Image.Image, quality: int) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=quality)
-    return buffer.getvalue()
 
 
 WORKLOADS: dict[str, Callable[[Path], Labelled]] = {

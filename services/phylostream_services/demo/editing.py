@@ -5,6 +5,8 @@ from random import Random
 
 from PIL import Image, ImageDraw, ImageEnhance, ImageFont, ImageOps
 
+from phylostream.imaging.encoding import encode
+
 SMALLEST = 300  # pixels on the longer side, below which a copy is not shrunk or cropped further
 ODDS = {"resize": 5, "crop": 5, "mirror": 1, "grey": 1, "filter": 2, "logo": 3, "caption": 3}  # in the order applied
 
@@ -18,13 +20,7 @@ def repost(data: bytes, outlet: str, caption: str, rng: Random) -> bytes:
     chosen = rng.choices(list(odds), list(odds.values()), k=rng.choice([1, 1, 2]))
     for edit in [edit for edit in ODDS if edit in chosen]:
         image = _apply(edit, image, outlet, caption, rng)
-    return encode(image, rng.choice(["JPEG", "JPEG", "JPEG", "WEBP"]), rng.randint(68, 88))
-
-
-def encode(image: Image.Image, form: str, quality: int, exif: bytes = b"") -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, form, quality=quality, exif=exif)
-    return buffer.getvalue()
+    return encode(image, rng.choice(["JPEG", "JPEG", "JPEG", "WEBP"]), quality=rng.randint(68, 88))
 
 
 def _apply(edit: str, image: Image.Image, outlet: str, caption: str, rng: Random) -> Image.Image:

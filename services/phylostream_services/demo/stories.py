@@ -12,9 +12,10 @@ from PIL import ExifTags, Image
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import decode
+from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files, read_file
 from phylostream.messages import Sighting
-from phylostream_services.demo.editing import encode, repost
+from phylostream_services.demo.editing import repost
 
 MAX_PHOTOS = 12
 LONGEST = 1280  # pixels, as a photo is published on the web
@@ -107,4 +108,4 @@ def _original(path: Path) -> bytes | None:
     image.thumbnail((LONGEST, LONGEST))
     exif = Image.Exif()
     exif[ExifTags.Base.Artist] = AGENCY
-    return encode(image, "JPEG", 95, exif.tobytes()) if min(image.size) >= 64 else None
+    return encode(image, quality=95, exif=exif.tobytes()) if min(image.size) >= 64 else None

@@ -1,11 +1,12 @@
 """Random edits, from which calibration learns how a copy's descriptors differ from its original's."""
 
-import io
 import random
 from collections.abc import Callable
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter, ImageOps
+
+from phylostream.imaging.encoding import encode
 
 Distortion = Callable[[Image.Image, random.Random], Image.Image]
 
@@ -67,6 +68,4 @@ def distort(image: Image.Image, distortions: list[Distortion], rng: random.Rando
     """An RGB image after each of the distortions, as a JPEG of some usual quality."""
     for distortion in distortions:
         image = distortion(image, rng)
-    buffer = io.BytesIO()
-    image.save(buffer, "JPEG", quality=rng.randint(60, 95))
-    return buffer.getvalue()
+    return encode(image, quality=rng.randint(60, 95))

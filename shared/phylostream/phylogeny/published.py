@@ -1,6 +1,5 @@
 """The method of Dias, Rocha and Goldenstein (2012) as published, with SIFT for SURF. It compares all pairs."""
 
-import io
 from collections.abc import Mapping, Sequence
 
 import cv2
@@ -9,6 +8,7 @@ from PIL import Image, JpegImagePlugin
 
 from phylostream.geometry import Affine, Array
 from phylostream.imaging.decoding import decode, open_image
+from phylostream.imaging.encoding import encode
 from phylostream.phylogeny.changes import describe
 from phylostream.phylogeny.kruskal import oriented_kruskal
 from phylostream.phylogeny.lineage import Placement
@@ -59,9 +59,8 @@ def dissimilarity(source: Subject, target: Subject) -> float:
     gain = wanted_deviation / np.maximum(deviation, 1e-3)
     estimate = cv2.transform(estimate, np.column_stack([np.diag(gain.ravel()), wanted_mean - gain * mean]))
     if target.tables:
-        file = io.BytesIO()
-        Image.fromarray(estimate).save(file, "JPEG", qtables=target.tables, subsampling=target.subsampling)
-        estimate = decode(file.getvalue()).pixels
+        saved = encode(Image.fromarray(estimate), qtables=target.tables, subsampling=target.subsampling)
+        estimate = decode(saved).pixels
     return cv2.norm(estimate, target.pixels, cv2.NORM_L2SQR, shared) / (3 * cv2.countNonZero(shared))
 
 

@@ -22,7 +22,7 @@ export async function keepCurrent(reload, { filter = {}, signal, onError }) {
       stale = false;
       const started = performance.now();
       await reload().catch((error) => {
-        if (error.status >= 400 && error.status < 500) onError(error);
+        if (error.status >= 400 && error.status < 500 && error.status !== 429) onError(error);
         else stale = !document.hidden;
       });
       await new Promise((resume) => setTimeout(resume, Math.max(PAUSE_MS, 3 * (performance.now() - started))));

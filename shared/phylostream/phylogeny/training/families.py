@@ -1,17 +1,16 @@
 """Families of copies whose true tree and geometry are known."""
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
-from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from phylostream.geometry import Affine, Member, Size
 from phylostream.imaging.decoding import decode, image_id
+from phylostream.imaging.encoding import encode
 from phylostream.phylogeny.training import editing
 
 
@@ -32,32 +31,26 @@ class Habits:
     save: Callable[[Image.Image, Random], bytes]
 
 
-def _encode(image: Image.Image, file_format: str, **options: Any) -> bytes:
-    buffer = io.BytesIO()
-    image.save(buffer, file_format, **options)
-    return buffer.getvalue()
-
-
 def _plain_jpeg(image: Image.Image, rng: Random) -> bytes:
-    return _encode(image, "JPEG", quality=rng.randint(50, 100), subsampling=rng.choice([2, 2, 2, 0]))
+    return encode(image, "JPEG", quality=rng.randint(50, 100), subsampling=rng.choice([2, 2, 2, 0]))
 
 
 def _any_format(image: Image.Image, rng: Random) -> bytes:
     pick, quality = rng.random(), rng.choice([*[rng.randint(58, 96)] * 7, rng.randint(30, 100), 75, 85])
     if pick < 0.008:
-        return _encode(image.quantize(method=Image.Quantize.FASTOCTREE), rng.choice(["GIF", "PNG"]))
+        return encode(image.quantize(method=Image.Quantize.FASTOCTREE), rng.choice(["GIF", "PNG"]))
     if pick < 0.09:
-        return _encode(image, "PNG", compress_level=1)
+        return encode(image, "PNG", compress_level=1)
     if pick < 0.25:
-        return _encode(image, "WEBP", quality=quality, method=rng.choice([2, 3, 4]))
+        return encode(image, "WEBP", quality=quality, method=rng.choice([2, 3, 4]))
     if pick < 0.28:
-        return _encode(image, "AVIF", quality=quality - 15, speed=rng.choice([8, 9, 10]), max_threads=1)
+        return encode(image, "AVIF", quality=quality - 15, speed=rng.choice([8, 9, 10]), max_threads=1)
     if pick < 0.4:  # video tools, cameras and tuned encoders have tables of their own
         radius = np.hypot(*np.mgrid[:8, :8]).ravel()
         table = (101 - quality) * rng.uniform(0.25, 0.5) * (1 + rng.uniform(0.1, 0.6) * radius ** rng.uniform(1, 1.4))
         table[0] = rng.choice([8, table[0]])
-        return _encode(image, "JPEG", qtables=[np.rint(table).clip(1, 255).astype(int).tolist()] * 2)
-    return _encode(image, "JPEG", quality=quality, subsampling=rng.choice([2, 2, 2, 2, 1, 0]))
+        return encode(image, "JPEG", qtables=[np.rint(table).clip(1, 255).astype(int).tolist()] * 2)
+    return encode(image, "JPEG", quality=quality, subsampling=rng.choice([2, 2, 2, 2, 1, 0]))
 
 
 # The edits and ranges of Dias, Rocha and Goldenstein (2012), Table I.
@@ -111,7 +104,7 @@ def original(image: Image.Image, longest: int, rng: Random, *, vary: bool = Fals
     if max(image.size) > longest:
         image = ImageOps.contain(image, (longest, longest), Image.Resampling.LANCZOS)
     unusual = vary and rng.random() < 0.15
-    data = _any_format(image, rng) if unusual else _encode(image, "JPEG", quality=rng.randint(70, 100))
+    data = _any_format(image, rng) if unusual else encode(image, "JPEG", quality=rng.randint(70, 100))
     return Copy(image_id(data), data, image.size, None, np.eye(3))
 
 
