@@ -86,10 +86,15 @@ def smooth(number):
     return ImageOps.fit(photo(number), (600, 400)).filter(ImageFilter.GaussianBlur(12))
 
 
+def haze(number):
+    return ImageOps.autocontrast(smooth(number).convert("L")).point(lambda level: 130 + level // 8).convert("RGB")
+
+
 LOOK_ALIKES = {
     "banner": lambda number: with_banner(photo(number)),
     "app frame": lambda number: screenshot(photo(number), APP),
     "app frame round smooth photos": lambda number: screenshot(photo(number).filter(ImageFilter.BoxBlur(25)), APP),
+    "app frame round blurs of one tone": lambda number: screenshot(haze(number), APP),
     "caption": lambda number: with_caption(ImageOps.fit(photo(number), (600, 400))),
     "watermark over smooth photos": lambda number: with_watermark(smooth(number)),
     "quotation over smooth photos": lambda number: ImageChops.lighter(smooth(number), QUOTATION),

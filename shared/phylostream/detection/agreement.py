@@ -23,7 +23,7 @@ DISPLACED = 5.0  # the very same detail has moved on its own, as between two sho
 SAME_DETAIL, MIN_PARALLAX = 0.85, 0.27
 OVERLAY_RATIO = 2.5
 
-TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 14, 35  # grey levels
+FAINT_TONE, TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 2, 14, 35  # grey levels
 FOREIGN_SHAPES = 0.4
 MIN_BACKDROP = 0.62  # a strong colour filter can bring a true copy down to about this
 # Any two sets of stripes correlate, and from afar lines of text are stripes.
@@ -57,6 +57,8 @@ def photo_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
     overlaid = np.abs(np.log(ratio / np.median(ratio[agrees]))) > np.log(OVERLAY_RATIO)
     lettered = overlaid & (tiles.texture.max(axis=0) > LETTER_TEXTURE)
     foreign = np.where(lettered, _tone_error(tiles, agrees) > OVERLAY_TONE_TOLERANCE, _is_foreign(tiles, agrees))
+    if np.median(photos[agrees]) < 1:  # a shared page fixes the tone, and the rim of any picture in it seems to agree
+        foreign |= ~textured & _is_off_tone(tiles)
     displaced = textured & (tiles.correlation > SAME_DETAIL) & (tiles.parallax > MIN_PARALLAX)
     kinds, costs = zip(  # the first that applies
         (photos < 2, COVERED * photos * textured),
@@ -76,7 +78,7 @@ def graphic_agreement(tiles: Tiles, agrees: Array, photos: Array) -> float:
 
     Plain areas count too: one frame round two smooth pictures differs only there.
     """
-    differs = ~agrees & (_is_foreign(tiles, agrees) | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
+    differs = ~agrees & (_is_foreign(tiles, agrees) | _is_off_tone(tiles) | (tiles.texture.max(axis=0) > CLEAR_TEXTURE))
     if (differs & (photos == 2)).sum() > max(MIN_AGREEING / 2, (agrees & (photos == 2)).sum()):
         return 0.0  # the same page round another photograph
     if np.median(tiles.grain_correlation[agrees]) < MIN_GRAPHIC_GRAIN:
@@ -93,6 +95,13 @@ def _centrality(tiles: Tiles) -> Array:
 def _is_foreign(tiles: Tiles, agrees: Array) -> Array:
     """Where even light and dark, or the broad shapes, differ."""
     return (_tone_error(tiles, agrees) > TONE_TOLERANCE) | (tiles.envelope_correlation.max(axis=0) < FOREIGN_SHAPES)
+
+
+def _is_off_tone(tiles: Tiles) -> Array:
+    """Where brightness strays from the curve that most tiles follow, however faintly."""
+    curve = np.vander(tiles.brightness[0] / 255, 3)
+    errors = np.abs(tiles.brightness[1] - curve @ np.linalg.lstsq(curve, tiles.brightness[1])[0])
+    return errors > FAINT_TONE + 3 * np.median(errors)
 
 
 def _tone_error(tiles: Tiles, agrees: Array) -> Array:
