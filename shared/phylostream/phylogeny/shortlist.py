@@ -5,17 +5,31 @@ from collections.abc import Callable
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.pairs import ANCESTOR, PARENT
+from phylostream.phylogeny.pairs import ANCESTOR, CHILD, PARENT
 
 # Given some members' places, their new pairs with the image, in which it is the second.
 Compare = Callable[[Array], Array]
 
 # Each of these trades the cost of an arrival for the chance of missing an edge.
-FEWEST, MOST = 2, 5  # in the first round
+FEWEST, MOST = 2, 7  # in the first round
 DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
 MORE_PARENTS = 2
-MORE_CHILDREN = 3
-LEAST_PROMISE = 0.25  # for a member to be in the second round
+MORE_CHILDREN = 4
+LEAST_AS_PARENT, LEAST_AS_CHILD = 0.25, 0.015  # the promise of a member in the second round
+NEAREST, NEEDIEST = 28, 20  # in the pool, whose whole signatures are read
+
+
+def pool_of(glances: Array, known: Array) -> Array:
+    """The nearest members, and those likeliest to be the image's children: a heavily edited one is far from everything.
+
+    `glances` are rough distances, infinite where unmeasured, and `known` holds the pairs of the measured members.
+    """
+    measured = np.flatnonzero(np.isfinite(glances))
+    nearest, rest = np.split(measured[np.argsort(glances[measured], kind="stable")], [NEAREST])
+    ends, settled = known["ends"], np.zeros(len(glances))
+    np.maximum.at(settled, ends, np.exp(known["relation"][:, [CHILD, PARENT]].astype(float)))
+    need = _need(settled[rest], _detours(glances.clip(max=1e9), ends, known["distance"])[rest])
+    return np.union1d(nearest, rest[np.argsort(-need, kind="stable")[:NEEDIEST]])
 
 
 def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:
@@ -46,15 +60,23 @@ def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Arr
     # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
     doubt = 1 - found[:, PARENT].max()
     upward = (0.1 + above[:, chosen].max(axis=1)) * doubt / detours**2
-    downward = (1 - settled) * (0.3 + 0.7 * is_below.max()) / detours**2
+    downward = _need(settled, detours) * 0.022 * 22 ** is_below.max()
     upward[chosen] = downward[chosen] = 0
-    more = np.union1d(_best(upward, MORE_PARENTS), _best(downward, MORE_CHILDREN))
+    more = np.union1d(_best(upward, MORE_PARENTS, LEAST_AS_PARENT), _best(downward, MORE_CHILDREN, LEAST_AS_CHILD))
     return np.concatenate([fresh, compare(pool[more])]) if len(more) else fresh
 
 
-def _best(promise: Array, most: int) -> Array:
+def _need(settled: Array, detours: Array) -> Array:
+    """In proportion to the odds that a member is the image's child, given the chance that it has its parent already.
+
+    The powers are from a logistic fit to generated families.
+    """
+    return (1.02 - settled) ** 1.8 / detours**7.5
+
+
+def _best(promise: Array, most: int, least: float) -> Array:
     best = np.argsort(-promise, kind="stable")[:most]
-    return best[promise[best] > LEAST_PROMISE]
+    return best[promise[best] > least]
 
 
 def _detours(distances: Array, links: Array, lengths: Array) -> Array:

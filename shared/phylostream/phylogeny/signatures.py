@@ -14,7 +14,8 @@ from phylostream.phylogeny.registration import scale_of
 from phylostream.phylogeny.specimens import Specimen
 
 POINTS = 1536
-GLANCE = 224  # the first points, which are enough to pick a pool from a large group
+ALL_SITES = slice(POINTS)
+GLANCE = 224  # points, which are enough to pick a pool from a large group
 BLUR = 1 / 215  # of the square: finer sees more coding noise, and more of what resizing does
 UNRELATED = 10.0  # the distance between images with too little in common to tell
 
@@ -40,17 +41,22 @@ class Probe:
 
     def signature(self, chart: Affine) -> Array:
         """Shape (POINTS,), with NaN where the image says nothing."""
-        values, inside = self._sample(chart, POINTS, _STAR)
+        values, inside = self._sample(chart, ALL_SITES, _STAR)
         return np.where(inside, values[0] - values[1:].mean(axis=0), np.nan).astype(np.float16)
 
-    def distances(self, signatures: Array, passes: int = 2) -> Array:
-        """How much of each signature, shape (n, at most POINTS), is left once this image has explained what it can."""
+    def glance_sites(self) -> Array:
+        """The first few sites that this image shows, however small a crop it is."""
+        _, inside = self._sample(self._chart, ALL_SITES, _STAR[:, :1])
+        return np.argsort(~inside, kind="stable")[:GLANCE]
+
+    def distances(self, signatures: Array, sites: Array | slice = ALL_SITES, passes: int = 2) -> Array:
+        """How much of each signature, shape (n, sites), is left once this image has explained what it can."""
         count = signatures.shape[1]
-        values, inside = self._sample(self._chart, count, _STARS)
+        values, inside = self._sample(self._chart, sites, _STARS)
         stars = values.reshape(5, 5, count)
         centre, east, south, west, north = stars[0]
         (band, right, below, left, above), tone = stars[:, 0] - stars[:, 1:].mean(axis=1), centre / 128 - 1
-        x, y = _SITES[:, :count] - 0.5
+        x, y = _SITES[:, sites] - 0.5
         slopes = [slope * place for slope in (right - left, below - above) for place in (1, x, y)]
         bend = np.square(east - west) + np.square(south - north)
         blurs = right + left - 2 * band, below + above - 2 * band, east + west - north - south
@@ -58,7 +64,7 @@ class Probe:
         # Near strong edges the model's own error is larger than the noise.
         calm = 1 / (1 + (bend / 16 + band**2) / 80)
 
-        targets = signatures.astype(np.float32)
+        targets = signatures.astype(np.float32, order="C")
         valid = inside & ~np.isnan(targets)
         cv2.patchNaNs(targets)
         products = np.concatenate([column * columns[first:] for first, column in enumerate(columns)]).T
@@ -73,13 +79,12 @@ class Probe:
         noise = fitting.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** 0.7
         return np.where(valid.sum(axis=1) > 24 + count // 64, noise.clip(1e-5, UNRELATED), UNRELATED)
 
-    def _sample(self, chart: Affine, count: int, offsets: Array) -> tuple[Array, Array]:
+    def _sample(self, chart: Affine, sites: Array | slice, offsets: Array) -> tuple[Array, Array]:
         """The blurred luma at these offsets from each site, and whether the site is unclipped and in the image."""
         to_level = self._to_level @ np.linalg.inv(chart)
         linear, (height, width) = to_level[:2, :2].astype(np.float32), self._fine.shape
-        x, y = (linear @ _SITES[:, :count] + to_level[:2, 2:].astype(np.float32))[:, None] + (linear @ offsets)[
-            ..., None
-        ]
+        centres = linear @ _SITES[:, sites] + to_level[:2, 2:].astype(np.float32)
+        x, y = centres[:, None] + (linear @ offsets)[..., None]
         margin = 4.5 * BLUR * np.abs(linear).max()
         inside = (x[0] > margin) & (x[0] < width - 1 - margin) & (y[0] > margin) & (y[0] < height - 1 - margin)
         values = cv2.remap(self._fine, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)

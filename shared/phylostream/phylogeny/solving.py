@@ -43,14 +43,17 @@ def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequ
         return np.arange(len(parents))
     roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.touching(seeds)["ends"])
     # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
-    doubtful = np.argsort(confidences, kind="stable")[: WINDOW // 8]
-    below_root = np.flatnonzero(np.isin(parents, roots))[: WINDOW // 6]
+    # Deeper down, a doubtful image is far likelier to have a parent that it was not compared with.
+    by_doubt = np.argsort(confidences, kind="stable")
+    below_root = by_doubt[np.isin(parents[by_doubt], roots)]
+    doubtful = by_doubt[np.isin(parents[by_doubt], below_root)]
     lines = [near]
     for _ in range(4):
         lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
     ring = survey.touching(near)
     closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
-    wanted = dict.fromkeys(np.concatenate([roots, seeds, near, doubtful, below_root, *lines, closest]).tolist())
+    at_root = [below_root[: WINDOW // 4], doubtful[: WINDOW // 12]]
+    wanted = dict.fromkeys(np.concatenate([roots, seeds, near, *at_root, *lines, closest]).tolist())
     return np.sort(list(wanted)[: max(WINDOW, len(roots) + len(seeds))])
 
 
@@ -92,10 +95,12 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
 
     alone = np.log(trees.roots[root] + 1e-9) + trees.log_total - forests.log_total
     others = np.sort(np.append(np.delete(forests.roots, root), [0, 0]))[::-1]
+    children = np.sort(np.append(forests.roots[chosen == root], [0, 0]))[::-1]
     below = cell[(chosen == root) & (cell >= 0)]
     relations = cells.relations[wanted[below]] if len(below) else np.zeros((1, len(RELATIONS)))
     origin = [
-        *_logit(np.array([np.exp(alone), trees.roots[root], forests.roots[root], *others[:2]])),
+        *_logit(np.array([np.exp(alone), trees.roots[root], forests.roots[root], *others[:2], *children[:2]])),
+        np.log(children.sum() + 1e-3),
         *np.log([others.sum() + 1e-3, min(len(parents), 30), min(len(below), 8) + 1]),
         relations[:, PARENT].min(),
         relations[:, PARENT].max(),

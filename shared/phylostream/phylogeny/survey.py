@@ -13,11 +13,11 @@ from phylostream.phylogeny.model import relate
 from phylostream.phylogeny.network import Network
 from phylostream.phylogeny.pairs import PAIR, earlier_first, gather, turned
 from phylostream.phylogeny.registration import refine, scale_of
-from phylostream.phylogeny.signatures import GLANCE, POINTS, UNRELATED, Probe
+from phylostream.phylogeny.signatures import ALL_SITES, POINTS, UNRELATED, Probe
 from phylostream.phylogeny.specimens import Specimen, Specimens
 
 ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
-POOL = 40  # the members whose whole signatures are read
+POOL = shortlist.NEAREST + shortlist.NEEDIEST
 # The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
 SAMPLE, STEPS, BEAM = 400, 4, 12
 
@@ -109,8 +109,8 @@ class Survey:
         boxes = np.hstack([outlines.min(axis=1), outlines.max(axis=1)])
         return max(0, len(self.members) - POOL) + int(np.abs(boxes[1:] - boxes[0]).sum(axis=1).argmin())
 
-    def _signatures(self, places: Array, points: int) -> Array:
-        return np.array([self.nodes[place].signature[:points] for place in places.tolist()])
+    def _signatures(self, places: Array, sites: Array | slice = ALL_SITES) -> Array:
+        return np.array([self.nodes[place].signature[sites] for place in places.tolist()])
 
     def _pool(self, place: int, probe: Probe, relative: int) -> Array:
         """The members nearest to one, by a glance at a sample and a walk along the pairs from the best so far."""
@@ -118,23 +118,23 @@ class Survey:
         if len(others) <= POOL:
             return others
         glances, walked = np.full(len(self.nodes), np.inf), np.zeros(len(self.nodes), bool)
-        next_up = others[:: -(-len(others) // SAMPLE)]
+        next_up, sites = others[:: -(-len(others) // SAMPLE)], probe.glance_sites()
         for _ in range(STEPS):
-            glances[next_up] = probe.distances(self._signatures(next_up, GLANCE), passes=1)
+            glances[next_up] = probe.distances(self._signatures(next_up, sites), sites, passes=1)
             nearest = np.argsort(glances, kind="stable")[: min(POOL, np.isfinite(glances).sum())]
             leads = nearest[~walked[nearest]][:BEAM]
             walked[leads] = True
             reached = np.unique(self.touching(leads)["ends"])
             if not len(next_up := reached[np.isinf(glances[reached]) & (reached != place)][:SAMPLE]):
                 break
-        return np.union1d(nearest, [relative])
+        return np.union1d(shortlist.pool_of(glances, self.touching(np.isfinite(glances))), [relative])
 
     def _search(
         self, place: int, specimen: Specimen, probe: Probe, relative: int, network: Network | None, insist: bool = False
     ) -> tuple[Array, Affine]:
         """A member's new pairs, and its chart as its closest kin corrects it."""
         pool, chart = self._pool(place, probe, relative), self.nodes[place].chart
-        distances = probe.distances(self._signatures(pool, POINTS))
+        distances = probe.distances(self._signatures(pool))
         own = self.touching([place])
         own = turned(own, own["ends"][:, 0] == place)
         held, closest = {int(pair["ends"][0]): pair for pair in own}, np.inf
