@@ -122,11 +122,14 @@ def print_fixed_costs(photos: Path, scratch: Path, small: Path) -> None:
         return statistics.median(time_command(PHYLOSTREAM, *arguments).wall for _ in range(5))
 
     def cpu_over_decoding(folder: Path) -> float:
-        start = time.process_time()
-        for path in folder.iterdir():
-            Image.open(path).load()
-        decoding = time.process_time() - start
-        return time_library(folder).cpu / decoding
+        ratios = []
+        for _ in range(5):
+            start = time.process_time()
+            for path in folder.iterdir():
+                Image.open(path).load()
+            decoding = time.process_time() - start
+            ratios.append(time_library(folder).cpu / decoding)
+        return statistics.median(ratios)
 
     alone = Workload.write(scratch / "alone", itertools.islice(pictures(photos, 7, [12_000_000], 99), 2, None))
     paired = Workload.write(scratch / "paired", pictures(photos, 3, [12_000_000], 1))

@@ -22,7 +22,7 @@ Image.MAX_IMAGE_PIXELS = MAX_PIXELS
 # Pillow warns of damaged metadata and of large images; the first is harmless and the second is refused below.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
-Mode = Literal["RGB", "YCbCr", "L"]
+Mode = Literal["RGB", "L"]
 
 # Listed, because some of Pillow's other readers start programs (EPS runs Ghostscript).
 SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI")
@@ -79,7 +79,7 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
     """Decode the first frame, upright, with transparency shown on white.
 
     With `longest`, a JPEG is decoded at a half, a quarter or an eighth of its size, which is nearly free, as long as
-    its longer side keeps that many pixels. A JPEG's "L" and "YCbCr" are the stored planes, with no trip through RGB.
+    its longer side keeps that many pixels. A JPEG's "L" is its stored plane, with no trip through RGB.
     """
     image = open_image(data)
     with _rejecting(data):
