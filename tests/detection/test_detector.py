@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from skimage import data as samples
 
-from phylostream.detection.detector import MAX_INDEXED
 from phylostream.detection.grouping import Grouping
+from phylostream.detection.indexing import MAX_INDEXED
 from phylostream.detection.verification import View, verify
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
@@ -160,6 +160,25 @@ def test_a_captioned_photo_unites_its_captioned_halves():
     whole = photo("chelsea")
     images = {"left": whole.crop((0, 0, 220, 300)), "right": whole.crop((230, 0, 451, 300)), "whole": whole}
     assert len(groups_of({name: described(with_bar(image, "crimson")) for name, image in images.items()})) == 1
+
+
+@pytest.mark.parametrize("name", ["chelsea", "astronaut", "coffee"])
+def test_a_frame_round_one_part_of_a_photo_does_not_keep_another_part_out(name):
+    whole = ImageOps.fit(photo(name), (600, 400))
+    left, right = whole.crop((0, 0, 290, 400)), whole.crop((310, 0, 600, 400))
+    images = {"whole": whole, "framed left": ImageOps.expand(left, 70, "crimson"), "right": right}
+    features = {name: described(image) for name, image in images.items()}
+    for order in permutations(features):
+        assert len(groups_of(features, order)) == 1, order
+
+
+def test_a_crop_that_was_kept_apart_draws_no_whole_copies_after_it():
+    whole = side_by_side(photo("coffee"), photo("astronaut"))
+    width, height = whole.size
+    left, right = whole.crop((0, 0, width // 2, height)), whole.crop((width // 2, 0, width, height))
+    first = {"thumbnail": ImageOps.scale(whole, 0.14), "left": ImageOps.scale(left, 0.14), "right": right}
+    copies = {f"copy {quality}": described(whole, quality=quality) for quality in (60, 75, 90)}
+    assert ["right"] in groups_of({name: described(image) for name, image in first.items()} | copies)
 
 
 def test_a_photo_unites_its_two_halves_in_any_order():

@@ -1,7 +1,8 @@
 """Decide which group an image joins, and which groups it unites."""
 
+import functools
 import itertools
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 from cachetools import LRUCache
@@ -10,42 +11,23 @@ from phylostream.detection.decision import Catalog, Decision, Match
 from phylostream.detection.densities import Densities
 from phylostream.detection.footprints import STORED, Footprint
 from phylostream.detection.index import Index
+from phylostream.detection.indexing import entries_for
+from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
+from phylostream.detection.panels import Part
 from phylostream.detection.search import Candidate, Search
-from phylostream.detection.verification import Overlap, View, contradicts, verify
+from phylostream.detection.verification import View, contradicts, verify
 from phylostream.features.extraction import Features
 from phylostream.geometry import Affine
 
 __all__ = ["DEFAULT_THRESHOLD", "Catalog", "Decision", "Densities", "Detector", "Match"]
 
 DEFAULT_THRESHOLD = 0.995
+QUERY = ""  # stands for the id of the image being decided
 TRIES_PER_GROUP = 3  # images of a candidate group that are checked
 CACHED_VIEWS = 128  # of 140 KB each; those of a spreading picture are checked again and again
-
-# A group indexes its first few images, and after that only those that look different, up to a limit.
-MIN_INDEXED, MAX_INDEXED = 3, 16
-FAMILIAR_INLIERS, FAMILIAR_AGREEMENT = 30, 0.85
-
-# A match that leaves this many of the best keypoints unexplained may not be the only one.
-TOP_KEYPOINTS, MIN_UNEXPLAINED = 48, 10
-
-# An image that shows a narrower part than its group has met is indexed too, with its footprint before its codes.
-# Past the first few, only if it may be a collage's source, so that many crops of a collage leave room for those.
-MIN_FOOTPRINTS, MAX_FOOTPRINTS = 4, 16
 MAX_INSET_SHARE = 0.3  # of the image that it is set in
-
-
-@dataclass(frozen=True, eq=False)
-class _Link:
-    """A confirmed match. Footprints are in the query's full-size pixels."""
-
-    match: Match
-    overlap: Overlap
-    to_frame: Affine
-    inliers: int
-    posterior: float
-    footprint: Footprint
-    held: list[Footprint]  # of the group's members
-    may_be_inset: bool
+# Of the widest match. A crop that was kept apart in doubt must not draw the picture's other copies after it.
+WIDE_SHARE = 0.7
 
 
 class Detector:
@@ -92,73 +74,72 @@ class Detector:
         absorbed = {
             link.match.group_id: home.to_frame @ np.linalg.inv(link.to_frame) for link in united if link is not home
         }
-        entries = self._entries(view, min(united, key=lambda link: link.footprint.area))
+        narrowest = min(united, key=lambda link: link.part.footprint.area)
+        entries = entries_for(view, narrowest, indexed=len(self._index.members(narrowest.match.group_id)))
         posterior = max(link.posterior for link in united)
         group_id, anchor_id = home.match.group_id, home.match.image_id
         return Decision(group_id, home.to_frame, anchor_id, entries, search.probes, posterior, matches, absorbed)
 
-    def _confirm(self, view: View, candidate: Candidate) -> _Link | None:
+    def _confirm(self, view: View, candidate: Candidate) -> Link | None:
         for image_id in candidate.image_ids[:TRIES_PER_GROUP]:
             if (held := self._held(image_id)) and (verified := verify(view, held[0])):
                 (other, to_frame), (overlap, inliers) = held, verified
                 to_match = other.to_full_size @ overlap.affine @ np.linalg.inv(view.to_full_size)
-                footprint = Footprint.of(view, other, overlap)
+                from_frame = np.linalg.inv(to_frame @ to_match)
+                place = functools.partial(self._place, view, from_frame)
+                footprint = Footprint.of(view, other, image_id, overlap)
                 share = np.ptp(overlap.reversed().box(), axis=0).prod() / other.luma.size
-                return _Link(
+                return Link(
                     match=Match(image_id, candidate.group_id, to_match, overlap.agreement),
                     overlap=overlap,
                     to_frame=to_frame @ to_match,
                     inliers=inliers,
                     posterior=candidate.posterior,
-                    footprint=footprint,
-                    held=self._held_footprints(candidate.group_id, np.linalg.inv(to_frame @ to_match)),
-                    may_be_inset=len(footprint.seams) >= 2 and share < MAX_INSET_SHARE,
+                    part=Part(QUERY, footprint, place),
+                    held=[Part(*held, place) for held in self._held_footprints(candidate.group_id, from_frame)],
+                    may_be_inset=footprint.seams.any(axis=2).sum() >= 2 and share < MAX_INSET_SHARE,
                 )
         return None
 
-    def _unite(self, view: View, links: list[_Link]) -> list[_Link]:
-        """The best link that may be used, and those whose groups may merge with its group."""
-        united: list[_Link] = []
-        for link in links:
-            if self._may_join(view, link) and all(self._may_merge(link, other) for other in united):
+    def _unite(self, view: View, links: list[Link]) -> list[Link]:
+        """The link to the largest group that explains the image well, and those whose groups may merge with that."""
+        allowed = [link for link in links if self._may_join(view, link)]
+        wide = WIDE_SHARE * max((link.part.footprint.area for link in allowed), default=0)
+        allowed.sort(key=lambda link: (link.part.footprint.area < wide, -self._catalog.size(link.match.group_id)))
+        united: list[Link] = []
+        for link in allowed:
+            if all(self._may_merge(link, other) for other in united):
                 united.append(link)
         return united
 
-    def _may_join(self, view: View, link: _Link) -> bool:
-        if any(map(link.footprint.is_other_panel, link.held)):
+    def _may_join(self, view: View, link: Link) -> bool:
+        if any(map(link.part.is_other_panel, link.held)):
             return False
         # An inset must not join a group that holds the photograph which it was pasted over.
         others = self._index.members(link.match.group_id) if link.may_be_inset else []
-        for other, to_frame in filter(None, (self._held(image) for image in others if image != link.match.image_id)):
-            if contradicts(
-                view, other, np.linalg.inv(to_frame @ other.to_full_size) @ link.to_frame @ view.to_full_size
-            ):
-                return False
-        return True
+        placed = filter(None, (link.part.place(image_id) for image_id in others if image_id != link.match.image_id))
+        return not any(
+            contradicts(view, other, np.linalg.inv(to_query) @ view.to_full_size) for other, to_query in placed
+        )
 
-    def _may_merge(self, first: _Link, second: _Link) -> bool:
-        pairs = itertools.product([first.footprint, *first.held], [second.footprint, *second.held])
+    def _may_merge(self, first: Link, second: Link) -> bool:
+        pairs = itertools.product([first.part, *first.held], [second.part, *second.held])
         return (
-            first.footprint.is_same_panel(second.footprint)
+            first.part.is_same_panel(second.part)
             and not any(one.is_other_panel(other) for one, other in pairs)
             and not self._catalog.kept_apart(first.match.group_id, second.match.group_id)
         )
 
-    def _held_footprints(self, group_id: str, from_frame: Affine) -> list[Footprint]:
-        keepers = (self._catalog.member(image) for image in self._index.members(group_id) if image in self._footprints)
-        return [
-            Footprint.from_bytes(self._footprints[keeper.image_id]).moved(from_frame @ keeper.to_frame)
-            for keeper in filter(None, keepers)
-        ]
+    def _held_footprints(self, group_id: str, from_frame: Affine) -> Iterator[tuple[str, Footprint]]:
+        for image_id in self._index.members(group_id):
+            if image_id in self._footprints and (member := self._catalog.member(image_id)):
+                yield image_id, Footprint.from_bytes(self._footprints[image_id]).moved(from_frame @ member.to_frame)
 
-    def _entries(self, view: View, link: _Link) -> bytes:
-        footprint, is_altered = link.footprint, link.overlap.agreement < FAMILIAR_AGREEMENT
-        may_be_source = is_altered or not all(map(footprint.is_same_panel, link.held))
-        has_room = len(link.held) < (MAX_FOOTPRINTS if may_be_source else MIN_FOOTPRINTS)
-        if has_room and not any(map(footprint.contains, link.held)):
-            return footprint.to_bytes() + view.features.entries
-        wanted = MAX_INDEXED if is_altered or link.inliers < FAMILIAR_INLIERS else MIN_INDEXED
-        return view.features.entries if len(self._index.members(link.match.group_id)) < wanted else b""
+    def _place(self, query: View, from_frame: Affine, image_id: str) -> tuple[View, Affine] | None:
+        if image_id == QUERY:
+            return query, query.to_full_size
+        held = self._held(image_id)
+        return held and (held[0], from_frame @ held[1] @ held[0].to_full_size)
 
     def _held(self, image_id: str) -> tuple[View, Affine] | None:
         """An indexed image and its map into its group's frame, unless it has just been removed."""

@@ -14,17 +14,17 @@ NEAR_SHARPNESS, FAR_SHARPNESS = 0.4, 1.3
 
 
 def find_seams(first: View, second: View, overlap: Overlap) -> Array:
-    """The seams in either image, as lines (a, b, c) in the first, with ax + by + c > 0 on the far side.
+    """Shape (2, 4, 3): each image's seam on each side, as a line (a, b, c) in the first image.
 
-    The edge of a frame or a caption is a seam too. That does no harm, since no copy shows only what lies beyond it.
+    ax + by + c > 0 on its far side, so nothing lies beyond a line of zeros. The edge of a frame is a seam too.
     """
     theirs = _seams_in(second, first, overlap.reversed())
-    return np.vstack([_seams_in(first, second, overlap), theirs @ overlap.affine])
+    return np.array([_seams_in(first, second, overlap), theirs @ overlap.affine])
 
 
 def _seams_in(view: View, other: View, overlap: Overlap) -> Array:
     """The nearest on each side."""
-    tile, (start, end), found = overlap.tile_area**0.5, overlap.box(), []
+    tile, (start, end), found = overlap.tile_area**0.5, overlap.box(), np.zeros((4, 3))
     outline = transform(np.linalg.inv(overlap.affine), corners(other.size))
     near_start, near_end = outline.min(axis=0) - tile / 2, outline.max(axis=0) + tile / 2
     for axis, image in enumerate([view.luma, view.luma.T]):
@@ -35,8 +35,8 @@ def _seams_in(view: View, other: View, overlap: Overlap) -> Array:
             lines, sharpness = _sharpness(strip, int(first), int(last))
             near = (lines > near_start[axis]) & (lines < near_end[axis])
             if len(seams := outward * lines[sharpness > np.where(near, NEAR_SHARPNESS, FAR_SHARPNESS)]):
-                found.append([*outward * np.eye(2)[axis], -seams.min()])
-    return np.reshape(found, (-1, 3))
+                found[2 * axis + (outward > 0)] = *outward * np.eye(2)[axis], -seams.min()
+    return found
 
 
 def _sharpness(strip: Array, first: int, last: int) -> tuple[Array, Array]:

@@ -1,0 +1,23 @@
+"""What the detector knows of a group once the pixels have confirmed a match in it."""
+
+from dataclasses import dataclass
+
+from phylostream.detection.decision import Match
+from phylostream.detection.panels import Part
+from phylostream.detection.verification import Overlap
+from phylostream.geometry import Affine
+
+# A match that leaves this many of the best keypoints unexplained may not be the only one.
+TOP_KEYPOINTS, MIN_UNEXPLAINED = 48, 10
+
+
+@dataclass(frozen=True, eq=False)
+class Link:
+    match: Match
+    overlap: Overlap
+    to_frame: Affine
+    inliers: int
+    posterior: float
+    part: Part
+    held: list[Part]  # of the group's members
+    may_be_inset: bool
