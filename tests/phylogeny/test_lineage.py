@@ -1,5 +1,6 @@
 import io
 from dataclasses import replace
+from itertools import pairwise
 from random import Random
 
 import numpy as np
@@ -160,13 +161,26 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
             assert all(placed.confidence < 0.5 for placed in lineage.placements.values() if placed.parent is None)
         growth = lineage.add(member)
         assert restored in (None, growth)
-        assert len(growth.cells) <= shortlist.MOST + shortlist.MORE_PARENTS + shortlist.MORE_CHILDREN + 1
+        assert len(growth.cells) <= 2 * (shortlist.MOST + shortlist.MORE_PARENTS + shortlist.MORE_CHILDREN + 1)
         shelf.members.append(member)
         shelf.keep(growth)
     scores = compare(scenes.parents(lineage.placements), scenes.truth(copies))
     assert scores.root == 1
     assert scores.edges > 0.85
     assert list(scenes.parents(lineage.forest(3)).values()).count(None) == 3
+
+
+def test_in_a_large_group_no_copy_takes_the_root_without_being_compared_with_it():
+    copies = grow(scenes.first("chelsea", 256), 3 * WINDOW, REPOSTED, Random(0))[:0:-1]
+    lineage, compared, roots = Lineage(scenes.specimens(copies)), set(), []
+    for member, copy in zip(scenes.members(copies), copies, strict=True):
+        foretold, growth = lineage.preview(member, copy.data), lineage.add(member)
+        assert growth.changes[member.image_id] == foretold
+        compared |= set(map(frozenset, growth.cells))
+        roots += [key for key, placed in lineage.placements.items() if placed.parent is None]
+    takeovers = {frozenset(pair) for pair in pairwise(roots[WINDOW:]) if pair[0] != pair[1]}
+    assert takeovers
+    assert takeovers <= compared
 
 
 @pytest.mark.parametrize("size", [(9, 9), (48, 48), (1900, 1900)], ids=str)

@@ -15,7 +15,7 @@ from phylostream.phylogeny.edits import Edits
 from phylostream.phylogeny.pairs import PAIR
 from phylostream.phylogeny.signatures import POINTS
 from phylostream.phylogeny.solving import NO_PARENT, WINDOW, Solution, solve, window_round
-from phylostream.phylogeny.specimens import Specimen, Specimens
+from phylostream.phylogeny.specimens import Specimens
 from phylostream.phylogeny.survey import Node, Survey
 
 __all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
@@ -101,7 +101,7 @@ class Lineage:
             self._survey, self._parents = replace(before, members=[member], nodes=[]), np.array([NO_PARENT])
             self._places[image_id], self._placements[image_id] = 0, ALONE
             return Growth({image_id: ALONE}, {}, {})
-        survey, parents, solution = self._try(member, before.specimens[image_id])
+        survey, parents, solution = self._try(before, member)
         changes = self._changes(survey, solution)
         if explain:
             changes = _explained(survey, ChainMap({image_id: len(self._places)}, self._places), changes)
@@ -142,13 +142,13 @@ class Lineage:
         """Where an image would sit, if it were added."""
         if member.image_id in self._places or not self._places:
             return self._placements.get(member.image_id, ALONE)
-        specimen = Specimen(data)
-        survey, _, solution = self._try(member, specimen)
+        specimens = self._survey.specimens.including(member.image_id, data)
+        survey, _, solution = self._try(replace(self._survey, specimens=specimens), member)
         parent, place = int(solution.parents[-1]), len(self._places)
         if parent == NO_PARENT:
             return Placement(None, _origin_confidence(solution), None)
         parent_id = survey.members[parent].image_id
-        edits = describe(survey.specimens[parent_id], specimen, survey.alignment(parent, place))
+        edits = describe(specimens[parent_id], specimens[member.image_id], survey.alignment(parent, place))
         return Placement(parent_id, _rounded(solution.confidences[-1]), edits)
 
     def forest(self, trees: int | Literal["auto"]) -> dict[str, Placement]:
@@ -190,10 +190,15 @@ class Lineage:
         """The map from one member's pixels to another's."""
         return self._survey.alignment(self._places[parent_id], self._places[child_id])
 
-    def _try(self, member: Member, specimen: Specimen) -> tuple[Survey, Array, Solution]:
-        survey = self._survey.joined(member, specimen, model.shipped().pair)
-        parents = np.append(self._parents, NO_PARENT)
-        return survey, parents, self._solve(survey, parents, [len(self._parents)])
+    def _try(self, before: Survey, member: Member) -> tuple[Survey, Array, Solution]:
+        survey, parents = before.joined(member, model.shipped().pair), np.append(self._parents, NO_PARENT)
+        arrival, standing_root = len(self._parents), int(self._parents.argmin())
+        solution = self._solve(survey, parents, [arrival])
+        if arrival >= WINDOW and solution.root != standing_root:
+            # In a large group, a challenger may seem to have no ancestor only because it was compared with none.
+            survey = survey.revisited(solution.root, standing_root, model.shipped().pair)
+            solution = self._solve(survey, parents, [arrival, solution.root])
+        return survey, parents, solution
 
     def _solve(self, survey: Survey, parents: Array, seeds: Sequence[int]) -> Solution:
         confidences = np.array(

@@ -36,6 +36,10 @@ class Solution:
     chances: Array  # (cells,)
     origin: Array  # what the model needs to say whether the root is the ancestor of all the rest
 
+    @property
+    def root(self) -> int:
+        return int(self.window[self.parents.argmin()])
+
 
 def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequence[int]) -> Array:
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""

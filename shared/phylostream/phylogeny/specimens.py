@@ -1,7 +1,9 @@
 """Images decoded for comparison, and the cache that holds them."""
 
+import copy
 import threading
 from collections.abc import Callable
+from typing import Self
 
 import cv2
 import numpy as np
@@ -104,16 +106,23 @@ class Specimens:
         self._load = load
         self._cache: LRUCache[str, Specimen] = LRUCache(max_bytes, getsizeof=lambda specimen: specimen.nbytes)
         self._lock = threading.Lock()
+        self._guests: dict[str, Specimen] = {}
 
     def __getitem__(self, image_id: str) -> Specimen:
         with self._lock:
-            specimen = self._cache.get(image_id)
+            specimen = self._guests.get(image_id) or self._cache.get(image_id)
         if specimen is None:
             specimen = Specimen(self._load(image_id))
             if specimen.nbytes <= self._cache.maxsize:
                 with self._lock:
                     self._cache[image_id] = specimen
         return specimen
+
+    def including(self, image_id: str, data: bytes) -> Self:
+        """A view of the cache that also has an image which is not stored."""
+        view = copy.copy(self)
+        view._guests = {image_id: Specimen(data)}
+        return view
 
     def forget(self, image_id: str) -> None:
         """Drop the pixels of an image that is taken down, or no longer needed."""

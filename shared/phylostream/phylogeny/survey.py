@@ -44,11 +44,12 @@ class Survey:
     nodes: Sequence[Node]  # empty while there is only one member
     pairs: Array
 
-    def joined(self, member: Member, specimen: Specimen, network: Network | None) -> "Survey":
+    def joined(self, member: Member, network: Network | None) -> "Survey":
         """With one more member, whose pairs come last.
 
         `network` relates each pair, and so steers the shortlist. To train one, None compares the whole pool.
         """
+        specimen = self.specimens[member.image_id]
         nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
         guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
         is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE

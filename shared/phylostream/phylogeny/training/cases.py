@@ -67,7 +67,7 @@ def observe(family: list[Copy], rng: Random) -> Case:
     members, specimens = as_members(copies, rng), Specimens({copy.id: copy.data for copy in copies}.__getitem__)
     survey = Survey(specimens, members[:1], [], np.zeros(0, PAIR))
     for member in members[1:]:
-        survey = survey.joined(member, specimens[member.image_id], network=None)
+        survey = survey.joined(member, network=None)
     places = {copy.id: place for place, copy in enumerate(copies)}
     return Case(members, {place: places.get(copy.parent or "") for place, copy in enumerate(copies)}, survey.pairs)
 
