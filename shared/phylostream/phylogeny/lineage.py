@@ -47,7 +47,7 @@ class Growth:
 
     changes: dict[str, Placement]
     nodes: dict[str, bytes]
-    cells: dict[tuple[str, str], bytes | None]  # a record holds a pair's two cells, and names the earlier member first
+    cells: dict[tuple[str, str], bytes]  # a record holds a pair's two cells, and names the earlier member first
 
 
 class Lineage:
@@ -236,7 +236,7 @@ def _explained(survey: Survey, places: Mapping[str, int], placements: Mapping[st
     return explained
 
 
-def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes | None]:
+def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes]:
     members, pairs = survey.members, survey.pairs[start:]
     return {(members[pair["ends"][0]].image_id, members[pair["ends"][1]].image_id): pair.tobytes() for pair in pairs}
 

@@ -20,11 +20,6 @@ _INSERT_PLACEMENT = placements.insert()
 _UPDATE_PLACEMENT = placements.update().where(
     placements.c.group_id == bindparam("group"), placements.c.image_id == bindparam("image")
 )
-_DELETE_CELL = cells.delete().where(
-    cells.c.group_id == bindparam("group"),
-    cells.c.parent_id == bindparam("parent"),
-    cells.c.child_id == bindparam("child"),
-)
 
 
 class Lineages:
@@ -101,8 +96,7 @@ def store_growth(connection: Connection, group_id: str, joined: Sequence[AnyRow]
         for row in joined
     ]
     changed = [{"group": group_id, "image": image_id, **entry} for image_id, entry in entries.items()]
-    dropped = [{"group": group_id, "parent": p, "child": c} for (p, c), data in growth.cells.items() if data is None]
-    for statement, rows in ((_INSERT_PLACEMENT, new), (_UPDATE_PLACEMENT, changed), (_DELETE_CELL, dropped)):
+    for statement, rows in ((_INSERT_PLACEMENT, new), (_UPDATE_PLACEMENT, changed)):
         if rows:
             connection.execute(statement, rows)
     states = [{"group_id": group_id, "image_id": image_id, "data": data} for image_id, data in growth.nodes.items()]
@@ -110,7 +104,6 @@ def store_growth(connection: Connection, group_id: str, joined: Sequence[AnyRow]
     states = [
         {"group_id": group_id, "parent_id": parent, "child_id": child, "data": data}
         for (parent, child), data in growth.cells.items()
-        if data is not None
     ]
     upsert(connection, cells, states)
 
