@@ -36,6 +36,7 @@ from tests.servers.kafka import Kafka
 from tests.servers.service import PHYLOSTREAM, Service
 
 PEERS = Path(__file__).with_name("peers.py")
+REPEATS = 5  # of each fixed cost, whose median is given
 MAX_PUBLISHED_GROUP = 100  # the 2012 method compares all pairs, and would take a day over a group of 2,000
 
 
@@ -119,11 +120,11 @@ def compare(name: str, workload: Workload, ways: dict[str, Callable[[Path], Timi
 
 def print_fixed_costs(photos: Path, scratch: Path, small: Path) -> None:
     def median_wall(*arguments: object) -> float:
-        return statistics.median(time_command(PHYLOSTREAM, *arguments).wall for _ in range(5))
+        return statistics.median(time_command(PHYLOSTREAM, *arguments).wall for _ in range(REPEATS))
 
     def cpu_over_decoding(folder: Path) -> float:
         ratios = []
-        for _ in range(5):
+        for _ in range(REPEATS):
             start = time.process_time()
             for path in folder.iterdir():
                 Image.open(path).load()
@@ -134,14 +135,15 @@ def print_fixed_costs(photos: Path, scratch: Path, small: Path) -> None:
     alone = Workload.write(scratch / "alone", itertools.islice(pictures(photos, 7, [12_000_000], 99), 2, None))
     paired = Workload.write(scratch / "paired", pictures(photos, 3, [12_000_000], 1))
     many = Workload.write(scratch / "many", pictures(photos, 1000, [440 * 330], 5))
-    one, two = (time_command(PHYLOSTREAM, "analyze", many.folder, "--json", cores=cores) for cores in (1, 2))
+    command = PHYLOSTREAM, "analyze", many.folder, "--json"
+    runs = [(time_command(*command, cores=1), time_command(*command, cores=2)) for _ in range(REPEATS)]
     figures = {
         "--help, s": median_wall("--help"),
         "analyze of two small copies, s": median_wall("analyze", small),
         "a lone 12 MP JPEG, in decodings": cpu_over_decoding(alone.folder),
         "a 12 MP JPEG with a copy, in decodings": cpu_over_decoding(paired.folder),
-        f"two cores over one, {len(many.labels):,} images": one.wall / two.wall,
-        "with the same result": str(one.groups == two.groups),
+        f"two cores over one, {len(many.labels):,} images": statistics.median(one.wall / two.wall for one, two in runs),
+        "with the same result": str(all(one.groups == two.groups for one, two in runs)),
     }
     print_table("Fixed costs", [{"figure": name, "value": value} for name, value in figures.items()])
 
