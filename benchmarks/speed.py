@@ -37,7 +37,7 @@ from tests.servers.service import PHYLOSTREAM, Service
 
 PEERS = Path(__file__).with_name("peers.py")
 REPEATS = 5  # of each fixed cost, whose median is given
-MAX_PUBLISHED_GROUP = 100  # the 2012 method compares all pairs, and would take a day over a group of 2,000
+ALL_PAIRS, MAX_ALL_PAIRS_GROUP = ("2012", "perception"), 100  # their time grows as the square of a group's size
 
 
 @dataclass(frozen=True)
@@ -101,9 +101,8 @@ def accuracy(groups: list[dict[str, Any]], labels: dict[str, str | None]) -> dic
 
 def compare(name: str, workload: Workload, ways: dict[str, Callable[[Path], Timing]]) -> None:
     count, largest = len(workload.labels), max(Counter(filter(None, workload.labels.values())).values(), default=0)
-    timings = {
-        way: run(workload.folder) for way, run in ways.items() if way != "2012" or largest <= MAX_PUBLISHED_GROUP
-    }
+    too_slow = ALL_PAIRS if largest > MAX_ALL_PAIRS_GROUP else ()
+    timings = {way: run(workload.folder) for way, run in ways.items() if way not in too_slow}
     ours = timings.get("command") or next(iter(timings.values()))
     rows = [
         {
