@@ -21,9 +21,9 @@ class Cells:
 
     def __init__(self, pairs: Array) -> None:
         ends = np.concatenate([pairs["ends"], pairs["ends"][:, ::-1]]).astype(np.int64)
-        self._order = np.lexsort(ends.T)
-        self._pairs, (self.parents, self.children) = pairs, ends[self._order].T
-        self._keys = self.children << 32 | self.parents
+        keys = ends[:, 1] << 32 | ends[:, 0]
+        self._order = np.argsort(keys)
+        self._pairs, self._keys, (self.parents, self.children) = pairs, keys[self._order], ends[self._order].T
         relations = np.concatenate([pairs["relation"], pairs["relation"][:, ::-1]])
         self.relations = relations[self._order].astype(np.float32).clip(FLOOR)
 

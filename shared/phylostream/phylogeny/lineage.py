@@ -201,10 +201,10 @@ class Lineage:
         return survey, parents, solution
 
     def _solve(self, survey: Survey, parents: Array, seeds: Sequence[int]) -> Solution:
-        confidences = np.array(
-            [self._placements.get(member.image_id, ALONE).confidence for member in survey.members], float
-        )
-        return solve(survey, parents, window_round(survey, parents, confidences, seeds), model.shipped().cell)
+        def confidence(place: int) -> float:
+            return self._placements[survey.members[place].image_id].confidence or 0
+
+        return solve(survey, parents, window_round(survey, parents, confidence, seeds), model.shipped().cell)
 
     def _changes(self, survey: Survey, solution: Solution) -> dict[str, Placement]:
         changes = {}

@@ -4,7 +4,7 @@ An arrival changes the odds only near itself and at the root. So every image out
 and counts as part of its nearest ancestor inside; a group no larger than the window is solved whole.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,16 +41,15 @@ class Solution:
         return int(self.window[self.parents.argmin()])
 
 
-def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequence[int]) -> Array:
+def window_round(survey: Survey, parents: Array, confidence: Callable[[int], float], seeds: Sequence[int]) -> Array:
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
     if len(parents) <= WINDOW:
         return np.arange(len(parents))
     roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.touching(seeds)["ends"])
     # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
     # Deeper down, a doubtful image is far likelier to have a parent that it was not compared with.
-    by_doubt = np.argsort(confidences, kind="stable")
-    below_root = by_doubt[np.isin(parents[by_doubt], roots)]
-    doubtful = by_doubt[np.isin(parents[by_doubt], below_root)]
+    below_root = _children_by_doubt(roots, parents, confidence)
+    doubtful = _children_by_doubt(below_root, parents, confidence)
     lines = [near]
     for _ in range(4):
         lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
@@ -59,6 +58,10 @@ def window_round(survey: Survey, parents: Array, confidences: Array, seeds: Sequ
     at_root = [below_root[: WINDOW // 4], doubtful[: WINDOW // 12]]
     wanted = dict.fromkeys(np.concatenate([roots, seeds, near, *at_root, *lines, closest]).tolist())
     return np.sort(list(wanted)[: max(WINDOW, len(roots) + len(seeds))])
+
+
+def _children_by_doubt(places: Array, parents: Array, confidence: Callable[[int], float]) -> Array:
+    return np.array(sorted(np.flatnonzero(np.isin(parents, places)).tolist(), key=confidence), int)
 
 
 def solve(survey: Survey, parents: Array, window: Array, network: Network) -> Solution:
