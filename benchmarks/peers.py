@@ -10,7 +10,6 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-import cv2
 import numpy as np
 from PIL import Image
 from scipy.cluster.hierarchy import DisjointSet
@@ -36,7 +35,6 @@ def perception(paths: list[str]) -> Iterable[tuple[str, str]]:
 
 
 def main(peer: str, folder: str) -> None:
-    cv2.setNumThreads(1)  # threads would only add to the CPU time that is compared
     paths = sorted(map(str, Path(folder).iterdir()))
     groups = DisjointSet(paths)
     for first, second in {"pdq": pdq, "perception": perception}[peer](paths):

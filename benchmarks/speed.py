@@ -36,6 +36,8 @@ from tests.servers.kafka import Kafka
 from tests.servers.service import PHYLOSTREAM, Service
 
 PEERS = Path(__file__).with_name("peers.py")
+# The peers' idle threads spin, which would only add to the CPU time that is compared.
+ONE_THREAD = "env", "OMP_NUM_THREADS=1", "OPENBLAS_NUM_THREADS=1", "OPENCV_FOR_THREADS_NUM=1"
 REPEATS = 5  # of each fixed cost, whose median is given
 ALL_PAIRS, MAX_ALL_PAIRS_GROUP = ("2012", "perception"), 100  # their time grows as the square of a group's size
 
@@ -166,7 +168,7 @@ def main(
             "http": partial(time_service, kafka=False, warm_up=small),
             "kafka": partial(time_service, kafka=True, warm_up=small),
             "2012": partial(time_command, PHYLOSTREAM, "analyze", "--json", "--dissimilarity=published"),
-            **{peer: partial(time_command, peers, PEERS, peer) for peer in ("pdq", "perception") if peers},
+            **{peer: partial(time_command, *ONE_THREAD, peers, PEERS, peer) for peer in ("pdq", "perception") if peers},
         }
         ways = {name: ways[name] for name in way or ways}
         for folder in labelled or []:
