@@ -35,6 +35,10 @@ class Shelf:
         return Lineage(specimens, self.members, self.nodes, self.cells, self.placements)
 
 
+def roots_of(lineage):
+    return [key for key, placed in lineage.placements.items() if placed.parent is None]
+
+
 def no_pixels(image_id):
     raise LookupError(image_id)
 
@@ -159,9 +163,10 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
         restored = shelf.restore(cache).add(member) if len(shelf.members) > len(order) - 8 else None
         if member.image_id == copies[0].id:
             assert all(placed.confidence < 0.5 for placed in lineage.placements.values() if placed.parent is None)
-        growth = lineage.add(member)
+        standing_roots, growth = roots_of(lineage), lineage.add(member)
         assert restored in (None, growth)
-        assert len(growth.cells) <= 2 * (shortlist.MOST + shortlist.MORE_PARENTS + shortlist.MORE_CHILDREN + 1)
+        shortlists = 1 if roots_of(lineage) == standing_roots else 2  # a new root is shortlisted again
+        assert len(growth.cells) <= shortlists * (shortlist.MOST + shortlist.MORE_PARENTS + shortlist.MORE_CHILDREN + 1)
         shelf.members.append(member)
         shelf.keep(growth)
     scores = compare(scenes.parents(lineage.placements), scenes.truth(copies))
@@ -177,7 +182,7 @@ def test_in_a_large_group_no_copy_takes_the_root_without_being_compared_with_it(
         foretold, growth = lineage.preview(member, copy.data), lineage.add(member)
         assert growth.changes[member.image_id] == foretold
         compared |= set(map(frozenset, growth.cells))
-        roots += [key for key, placed in lineage.placements.items() if placed.parent is None]
+        roots += roots_of(lineage)
     takeovers = {frozenset(pair) for pair in pairwise(roots[WINDOW:]) if pair[0] != pair[1]}
     assert takeovers
     assert takeovers <= compared
