@@ -70,7 +70,7 @@ class Detector:
         if not united:
             return Decision(None, np.eye(3), None, features.entries, search.probes, search.new_posterior, matches)
 
-        home = max(united, key=lambda link: self._catalog.size(link.match.group_id))
+        home = max(united, key=lambda link: link.group_size)
         absorbed = {
             link.match.group_id: home.to_frame @ np.linalg.inv(link.to_frame) for link in united if link is not home
         }
@@ -95,6 +95,7 @@ class Detector:
                     to_frame=to_frame @ to_match,
                     inliers=inliers,
                     posterior=candidate.posterior,
+                    group_size=self._catalog.size(candidate.group_id),
                     part=Part(QUERY, footprint, place),
                     held=[Part(*held, place) for held in self._held_footprints(candidate.group_id, from_frame)],
                     may_be_inset=footprint.seams.any(axis=2).sum() >= 2 and share < MAX_INSET_SHARE,
@@ -105,7 +106,7 @@ class Detector:
         """The link to the largest group that explains the image well, and those whose groups may merge with that."""
         allowed = [link for link in links if self._may_join(view, link)]
         wide = WIDE_SHARE * max((link.part.footprint.area for link in allowed), default=0)
-        allowed.sort(key=lambda link: (link.part.footprint.area < wide, -self._catalog.size(link.match.group_id)))
+        allowed.sort(key=lambda link: (link.part.footprint.area < wide, -link.group_size))
         united: list[Link] = []
         for link in allowed:
             if all(self._may_merge(link, other) for other in united):

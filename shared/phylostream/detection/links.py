@@ -18,6 +18,7 @@ class Link:
     to_frame: Affine
     inliers: int
     posterior: float
+    group_size: int
     part: Part
     held: list[Part]  # of the group's members
     may_be_inset: bool
