@@ -13,8 +13,8 @@ import typer
 from benchmarks.groups import detected, empty_lineage, learned_tree
 from benchmarks.reporting import print_table, resident_bytes
 from phylostream.imaging.files import find_files
-from phylostream.phylogeny.metrics import compare, restrict
-from phylostream.phylogeny.training.families import REPOSTED, SLIGHT, grow, original, read_photo
+from phylostream.phylogeny.accuracy import compare, restrict
+from phylostream.synthetic.families import REPOSTED, SLIGHT, grow, original, read_photo
 from phylostream.tuning import tune_process
 
 SPAN = 20  # arrivals are timed in runs of this many

@@ -18,19 +18,19 @@ from PIL import Image
 
 from benchmarks.filler import Filler
 from benchmarks.reporting import print_table, resident_bytes
-from phylostream.detection.calibration import Calibration, fit_densities
+from phylostream.detection.calibration.trials import Calibration, fit_densities
 from phylostream.detection.densities import FAMILIES
-from phylostream.detection.distortions import PAPER_DISTORTIONS, distort
 from phylostream.detection.grouping import Grouping
-from phylostream.detection.index import Index
-from phylostream.detection.search import Search
+from phylostream.detection.search.index import Index
+from phylostream.detection.search.probing import Search
 from phylostream.features.extraction import Features, extract
 from phylostream.geometry import Member
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.files import find_files
-from phylostream.stages.index import Index as StoredIndex
+from phylostream.stages.detector.stored_index import Index as StoredIndex
 from phylostream.store import membership
 from phylostream.store.store import Store
+from phylostream.synthetic.distortions import PAPER_DISTORTIONS, distort
 from phylostream.tuning import tune_process
 
 THRESHOLDS = (0.9, 0.99, 0.999)

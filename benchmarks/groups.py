@@ -6,7 +6,7 @@ from phylostream.detection.grouping import Grouping
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.phylogeny.lineage import Lineage, Specimens
-from phylostream.phylogeny.training.families import Copy
+from phylostream.synthetic.families import Copy
 
 Parents = dict[str, str | None]
 

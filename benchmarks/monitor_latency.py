@@ -38,8 +38,8 @@ from phylostream.messages import Sighting
 from phylostream.store import tables
 from phylostream.store.rows import pack_affine
 from phylostream.store.store import Store
+from phylostream.synthetic.reposts import repost
 from phylostream.tuning import tune_process
-from phylostream_services.demo.editing import repost
 from tests.servers.processes import wait_for
 from tests.servers.service import Service
 

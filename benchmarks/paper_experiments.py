@@ -22,9 +22,9 @@ from benchmarks.reporting import print_table
 from phylostream.imaging.decoding import decode, image_id
 from phylostream.imaging.files import find_files
 from phylostream.phylogeny import published
-from phylostream.phylogeny.kruskal import oriented_kruskal
-from phylostream.phylogeny.metrics import compare, restrict
-from phylostream.phylogeny.training.families import SLIGHT, Copy, copy_of, grow, original, read_photo
+from phylostream.phylogeny.accuracy import compare, restrict
+from phylostream.phylogeny.solve.kruskal import oriented_kruskal
+from phylostream.synthetic.families import SLIGHT, Copy, copy_of, grow, original, read_photo
 from phylostream.tuning import tune_process
 
 SIDE = 512

@@ -12,11 +12,11 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from benchmarks.stream import stream
-from phylostream.detection.distortions import crop
 from phylostream.imaging.decoding import decode, image_id
 from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files
-from phylostream.phylogeny.training import families
+from phylostream.synthetic import families
+from phylostream.synthetic.distortions import crop
 
 Labelled = Iterator[tuple[bytes, str | None]]  # a file, and its picture if that is known
 GRAIN = 4  # grey levels; without it an enlarged photo would compress, and so decode, unlike a camera's

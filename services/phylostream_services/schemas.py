@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from phylostream.messages import Analysis, DeadLetter, Event, Message, Sighting, Withdrawal
-from phylostream.sightings import FIELDS
-from phylostream_services.api.app import create_app
+from phylostream.sighting_fields import FIELDS
+from phylostream_services.runtime.app import create_app
 
 MODELS: dict[str, type[Message]] = {
     "analysis": Analysis,

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from phylostream.dates import parse_date
-from phylostream.phylogeny.edits import Edits
+from phylostream.phylogeny.describe.edits import Edits
 
 SURE = 0.9  # below this confidence, an edge is shown as uncertain
 MAX_CHANGES = 200  # in one event, which keeps it well under a broker's usual limit of 1 MB

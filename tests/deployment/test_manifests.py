@@ -11,8 +11,8 @@ import pytest
 import typer.main
 import yaml
 
-from phylostream_services.api.app import create_app
 from phylostream_services.cli import app
+from phylostream_services.runtime.app import create_app
 from tests.servers.processes import CannotStartError, from_conda_forge
 from tests.servers.service import environment, run
 

@@ -4,10 +4,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from phylostream.detection.belief import Belief
-from phylostream.detection.calibration import Trial, fit_densities, measure_misfit
+from phylostream.detection.calibration.trials import Trial, fit_densities, measure_misfit
 from phylostream.detection.densities import Chi, Densities, Normal
-from phylostream.detection.index import Hit
+from phylostream.detection.search.belief import Belief
+from phylostream.detection.search.index import Hit
 from phylostream.errors import PhylostreamError
 
 SHIPPED = Densities.load()

@@ -11,7 +11,7 @@ from skimage import data as samples
 
 from phylostream.detection.grouping import Grouping
 from phylostream.detection.indexing import MAX_INDEXED
-from phylostream.detection.verification import View, verify
+from phylostream.detection.verification.overlap import View, verify
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
 from tests.drawings import (

@@ -7,12 +7,12 @@ from PIL import Image
 
 from phylostream.imaging.decoding import decode, image_id
 from phylostream.phylogeny.lineage import Lineage, Specimens
-from phylostream.phylogeny.training import editing
-from phylostream.phylogeny.training.families import Copy, Habits, as_members, grow
+from phylostream.synthetic import editors
+from phylostream.synthetic.families import Copy, Habits, as_members, grow
 from tests.photos import encode, photo
 
 PLAIN = Habits(
-    ((editing.trim, 1), (editing.stretch, 1), (editing.levels, 0.5)),
+    ((editors.trim, 1), (editors.stretch, 1), (editors.levels, 0.5)),
     lambda image, rng: encode(image, quality=rng.randint(65, 88)),
 )
 
@@ -23,7 +23,7 @@ def first(name="astronaut", side=384, **options):
     return copy(None, image, **{"quality": 92} | options)
 
 
-def copy(parent, image, affine=editing.SAME, **options):
+def copy(parent, image, affine=editors.SAME, **options):
     data = encode(image, **options)
     from_original = affine @ parent.from_original if parent else np.eye(3)
     return Copy(image_id(data), data, image.size, parent and parent.id, from_original)

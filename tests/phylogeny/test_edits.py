@@ -8,11 +8,11 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from phylostream.geometry import resizing
 from phylostream.imaging.decoding import decode
-from phylostream.phylogeny.changes import describe
-from phylostream.phylogeny.quantization import steps
-from phylostream.phylogeny.specimens import Specimen
-from phylostream.phylogeny.training import editing
-from phylostream.phylogeny.training.editing import shift
+from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.quantization import steps
+from phylostream.phylogeny.describe.changes import describe
+from phylostream.synthetic import editors
+from phylostream.synthetic.editors import shift
 from tests.photos import encode
 from tests.phylogeny import scenes
 
@@ -20,7 +20,7 @@ ROOT = scenes.first("coffee", 600)  # 600 × 400
 PICTURE = scenes.pixels(ROOT)
 
 
-def edits_of(image, affine=editing.SAME, root=ROOT, **options):
+def edits_of(image, affine=editors.SAME, root=ROOT, **options):
     """Through a lineage, so that the alignment is measured too."""
     child = scenes.copy(root, image, affine, **{"quality": 75} | options)
     placement = scenes.grown([root, child]).placements[child.id]
@@ -52,7 +52,7 @@ def test_a_crop_a_halving_and_a_caption_are_measured_and_put_in_words():
 
 @pytest.mark.parametrize(
     ("edit", "expected", "words"),
-    [(editing.mirror, {"mirror": True}, "mirrored"), (editing.turn, {"rotation": 90}, "turned a quarter left")],
+    [(editors.mirror, {"mirror": True}, "mirrored"), (editors.turn, {"rotation": 90}, "turned a quarter left")],
 )
 def test_flips_and_turns_are_named(edit, expected, words):
     edits = edits_of(*edit(PICTURE, Random(0)), format="WEBP")
@@ -110,8 +110,8 @@ SHARP = {name: scenes.first(name, 640) for name in ("rocket", "astronaut", "hubb
 @given(st.sampled_from(list(SHARP)), st.integers(0, 10**6))
 def test_edits_of_the_whole_picture_are_never_boxed_as_alterations(name, seed):
     root, rng = SHARP[name], Random(seed)
-    cropped, cropping = editing.crop(scenes.pixels(root), rng)
-    image, scaling = editing.resize(editing.enhance(cropped, rng)[0], rng)
+    cropped, cropping = editors.crop(scenes.pixels(root), rng)
+    image, scaling = editors.resize(editors.enhance(cropped, rng)[0], rng)
     image = image.filter(ImageFilter.UnsharpMask(1, rng.choice([0, 60])))
     edits = describe(Specimen(root.data), Specimen(encode(image, quality=rng.randint(60, 95))), scaling @ cropping)
     assert not edits.keys() & {"altered", "added"}

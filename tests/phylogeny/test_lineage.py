@@ -9,12 +9,13 @@ from PIL import Image
 
 from phylostream.geometry import corners, resizing, transform
 from phylostream.imaging.decoding import image_id
-from phylostream.phylogeny import shortlist, survey
+from phylostream.phylogeny import comparisons
+from phylostream.phylogeny.accuracy import compare, restrict
 from phylostream.phylogeny.lineage import Growth, Lineage, Placement, Specimens
-from phylostream.phylogeny.metrics import compare, restrict
-from phylostream.phylogeny.solving import WINDOW
-from phylostream.phylogeny.training import editing
-from phylostream.phylogeny.training.families import REPOSTED, grow
+from phylostream.phylogeny.shortlist import selection
+from phylostream.phylogeny.solve.windows import WINDOW
+from phylostream.synthetic import editors
+from phylostream.synthetic.families import REPOSTED, grow
 from tests.phylogeny import scenes
 
 FAMILY = scenes.family(9)
@@ -154,7 +155,7 @@ def test_a_stated_time_decides_between_equal_pixels_but_not_against_them(earlier
 
 
 def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatch):
-    monkeypatch.setattr(survey, "SAMPLE", 24)  # so that the walk is needed, as in a group of thousands
+    monkeypatch.setattr(comparisons, "SAMPLE", 24)  # so that the walk is needed, as in a group of thousands
     copies = scenes.family(2 * WINDOW, "coffee", side=320)
     order = [*Random(0).sample(copies[1:], len(copies) - 1), copies[0]]
     cache, shelf = scenes.specimens(order), Shelf()
@@ -166,7 +167,7 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
         standing_roots, growth = roots_of(lineage), lineage.add(member)
         assert restored in (None, growth)
         shortlists = 1 if roots_of(lineage) == standing_roots else 2  # a new root is shortlisted again
-        assert len(growth.cells) <= shortlists * (shortlist.MOST + shortlist.MORE_PARENTS + shortlist.MORE_CHILDREN + 1)
+        assert len(growth.cells) <= shortlists * (selection.MOST + selection.MORE_PARENTS + selection.MORE_CHILDREN + 1)
         shelf.members.append(member)
         shelf.keep(growth)
     scores = compare(scenes.parents(lineage.placements), scenes.truth(copies))
@@ -199,7 +200,7 @@ def test_a_copy_of_any_size_hangs_from_its_source(size):
 def test_images_with_nothing_in_common_still_get_a_tree_that_claims_no_origin():
     root = FAMILY[0]
     left = scenes.copy(root, scenes.pixels(root).crop((0, 0, 180, 384)))
-    right = scenes.copy(root, scenes.pixels(root).crop((200, 0, 384, 384)), editing.shift(-200, 0))
+    right = scenes.copy(root, scenes.pixels(root).crop((200, 0, 384, 384)), editors.shift(-200, 0))
     flat = scenes.copy(root, Image.new("RGB", root.size, "grey"), format="PNG")
     placements = scenes.grown([left, right, flat]).placements
     (top,) = (placement for placement in placements.values() if placement.parent is None)

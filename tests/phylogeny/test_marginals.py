@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from phylostream.phylogeny import marginals
-from phylostream.phylogeny.metrics import ancestors
-from phylostream.phylogeny.model import GREATEST_ODDS
+from phylostream.phylogeny.accuracy import ancestors
+from phylostream.phylogeny.score.model import GREATEST_ODDS
+from phylostream.phylogeny.solve import marginals
 
 
 def forests(size):

@@ -5,9 +5,9 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from PIL import Image
 
-from phylostream.phylogeny.kruskal import oriented_kruskal
-from phylostream.phylogeny.metrics import ancestors, compare, restrict
+from phylostream.phylogeny.accuracy import ancestors, compare, restrict
 from phylostream.phylogeny.published import published_tree
+from phylostream.phylogeny.solve.kruskal import oriented_kruskal
 from tests.photos import encode
 from tests.phylogeny import scenes
 

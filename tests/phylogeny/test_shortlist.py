@@ -1,10 +1,10 @@
 import numpy as np
 
 from phylostream.geometry import resizing
-from phylostream.phylogeny import shortlist
-from phylostream.phylogeny.pairs import COUSIN, PAIR, PARENT
-from phylostream.phylogeny.signatures import UNRELATED, Probe
-from phylostream.phylogeny.specimens import Specimen
+from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.measure.pairs import COUSIN, PAIR, PARENT
+from phylostream.phylogeny.shortlist import selection
+from phylostream.phylogeny.shortlist.signatures import UNRELATED, Probe
 from tests.photos import encode, photo
 
 
@@ -17,9 +17,9 @@ def test_a_heavily_edited_image_with_no_parent_is_pooled_although_a_hundred_othe
     known["distance"][orphan - 1], known["relation"][orphan - 1, [PARENT, COUSIN]] = 0.6, (-9, 0)
     glances = np.linspace(0.05, 0.2, size)
     glances[orphan], glances[-1] = 0.5, np.inf
-    pool = shortlist.pool_of(glances, known)
+    pool = selection.pool_of(glances, known)
     assert {0, orphan} <= set(pool) and size - 1 not in pool
-    assert len(pool) == shortlist.NEAREST + shortlist.NEEDIEST
+    assert len(pool) == selection.NEAREST + selection.NEEDIEST
 
 
 def test_a_glance_tells_a_small_crop_from_which_copy_it_was_cut():

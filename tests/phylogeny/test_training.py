@@ -3,7 +3,7 @@ import sys
 
 import numpy as np
 
-from phylostream.phylogeny.model import Model, shipped
+from phylostream.phylogeny.score.model import Model, shipped
 from phylostream.phylogeny.training.descent import Recipe, descend, untrained
 from tests.photos import photo
 

@@ -9,9 +9,9 @@ from phylostream.errors import RejectedError
 from phylostream.stages.records import Record
 from phylostream.stages.stage import Stage
 from phylostream.store.database import ConflictError, UnavailableError
-from phylostream_services.health import Health
 from phylostream_services.pipeline import delivery
 from phylostream_services.pipeline.delivery import Delivery
+from phylostream_services.runtime.health import Health
 
 
 class Scripted(Stage):

@@ -6,18 +6,19 @@ from collections import deque
 
 from sqlalchemy import func, select
 
+from phylostream.curation import corrections
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Position
-from phylostream.stages.detector import DetectorStage
-from phylostream.stages.feature import FeatureStage
-from phylostream.stages.index import Index
-from phylostream.stages.lineages import Lineages
-from phylostream.stages.phylogeny import PhylogenyStage
+from phylostream.stages.detector.detector_stage import DetectorStage
+from phylostream.stages.detector.stored_index import Index
+from phylostream.stages.feature.feature_stage import FeatureStage
+from phylostream.stages.phylogeny.lineages import Lineages
+from phylostream.stages.phylogeny.phylogeny_stage import PhylogenyStage
 from phylostream.stages.records import Record
-from phylostream.store import corrections, reading, tables
+from phylostream.store import reading, tables
 from phylostream.store.database import ConflictError
-from phylostream_services.pipeline.chores import unfinished
+from phylostream_services.pipeline.jobs.chores import unfinished
 from tests.replay import rebuild, trees_of
 
 

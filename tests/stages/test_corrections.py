@@ -5,13 +5,14 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from phylostream.curation import corrections, retention
 from phylostream.errors import RejectedError
 from phylostream.features.extraction import extract
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Sighting
 from phylostream.phylogeny.lineage import Lineage
-from phylostream.stages import feature
-from phylostream.store import corrections, inbox, retention, tables
+from phylostream.stages.feature import feature_stage
+from phylostream.store import inbox, tables
 from phylostream.store.database import NotFoundError
 from tests.pictures import copies, halves_then_whole
 
@@ -98,7 +99,7 @@ def test_a_takedown_during_extraction_leaves_no_file(bench, tmp_path, monkeypatc
         corrections.empty_trash(bench.store)
         return extract(data)
 
-    monkeypatch.setattr(feature, "extract", overtaken)
+    monkeypatch.setattr(feature_stage, "extract", overtaken)
     bench.publish(copies(1, 1))
     assert not files_held(tmp_path) and not bench.count(tables.features)
 

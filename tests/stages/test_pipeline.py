@@ -4,12 +4,15 @@ import random
 import pytest
 
 from phylostream.analysis import analyze
+from phylostream.curation import corrections, rejections
 from phylostream.imaging.decoding import image_id
-from phylostream.stages import detector, feature, publishing
-from phylostream.stages.index import Index
+from phylostream.stages.detector import detector_stage
+from phylostream.stages.detector.stored_index import Index
+from phylostream.stages.feature import feature_stage
+from phylostream.stages.phylogeny import publishing
 from phylostream.stages.records import Record
 from phylostream.stages.stage import MAX_ATTEMPTS
-from phylostream.store import corrections, rejections, tables
+from phylostream.store import tables
 from phylostream.store.database import ConflictError
 from tests.pictures import copies, halves_then_whole
 from tests.replay import trees_of
@@ -49,7 +52,7 @@ def test_the_same_bytes_elsewhere_are_a_new_sighting_and_are_not_decoded_again(b
     [data] = copies(1, 1)
     bench.send(data, source="a", sighting_id="1")
     bench.settle()
-    monkeypatch.setattr(feature, "extract", None)
+    monkeypatch.setattr(feature_stage, "extract", None)
     bench.send(data, source="b", sighting_id="2", published_at="Tue, 02 Jan 2024 03:04:05 +0100")
     bench.send(data, source="c", sighting_id="2")
     bench.settle()
@@ -79,7 +82,7 @@ def test_a_replaced_detector_cannot_commit_its_decision(bench, monkeypatch):
     for data in copies(1, 2):
         bench.send(data)
     bench.drain("images")
-    replaced = detector.DetectorStage(bench.store, index := Index(bench.store.database))
+    replaced = detector_stage.DetectorStage(bench.store, index := Index(bench.store.database))
     decide = index.decide
 
     def overtaken(query):
@@ -97,8 +100,8 @@ def test_a_replaced_detector_cannot_commit_its_decision(bench, monkeypatch):
 @pytest.mark.parametrize(
     ("topic", "target"),
     [
-        ("images", "phylostream.stages.feature.extract"),
-        ("features", "phylostream.stages.index.Index.decide"),
+        ("images", "phylostream.stages.feature.feature_stage.extract"),
+        ("features", "phylostream.stages.detector.stored_index.Index.decide"),
         ("matches", "phylostream.phylogeny.lineage.Lineage.add"),
     ],
 )

@@ -11,7 +11,7 @@ from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import check_length
 from phylostream.limits import MAX_BYTES
 from phylostream_services.api.context import Context
-from phylostream_services.api.errors import BusyError
+from phylostream_services.api.refusals import BusyError
 
 MAX_IN_MEMORY = 2 * MAX_BYTES + 2**24  # two of the largest files, and room for ordinary ones beside them
 READ_SECONDS = 120  # a stalled client must not keep its share of that for long

@@ -9,12 +9,12 @@ from typing import Annotated
 from cachetools import TTLCache
 from fastapi import Depends, Request
 
-from phylostream.stages.lineages import Lineages
-from phylostream.stages.search import SearchResult, search
+from phylostream.stages.lookup import SearchResult, search
+from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.store.database import UnavailableError
-from phylostream_services.api.errors import BusyError
-from phylostream_services.api.feed import Feed
-from phylostream_services.resources import Arguments, Resources, Result
+from phylostream_services.api.listeners import Feed
+from phylostream_services.api.refusals import BusyError
+from phylostream_services.runtime.resources import Arguments, Resources, Result
 
 PIXEL_THREADS = 2  # each may hold the largest image, decoded
 PIXEL_QUEUE = 200  # jobs; a page of thumbnails comes all at once

@@ -8,7 +8,7 @@ from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field
 
 from phylostream.messages import DeadLetter, Group, Image, Message, Sighting, Status
-from phylostream.phylogeny.edits import Edits
+from phylostream.phylogeny.describe.edits import Edits
 from phylostream.store.database import NotFoundError
 
 

@@ -20,7 +20,7 @@ def calibrate(
     family: Annotated[Family, typer.Option(help="The densities to write.", case_sensitive=False)] = Family.CHI,
 ) -> None:
     """Fit the detector's densities on your own photos, and report how well they fit."""
-    from phylostream.detection.calibration import Calibration, fit_densities, measure_misfit
+    from phylostream.detection.calibration.trials import Calibration, fit_densities, measure_misfit
     from phylostream.imaging.files import find_files, read_file
     from phylostream.tuning import tune_process
     from phylostream_services.cli.display import progress_bars

@@ -31,7 +31,7 @@ def publish(
     """Send images to a broker or to a running service, and print a line of JSON for each."""
     import asyncio
 
-    from phylostream.sightings import parse_sighting
+    from phylostream.sighting_fields import parse_sighting
 
     stated = {"sighting_id": sighting_id, "source": source, "page_url": page_url, "image_url": image_url, "text": text}
     shared = parse_sighting(stated | {"published_at": published_at})
@@ -71,7 +71,7 @@ async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: b
     import orjson
 
     from phylostream.imaging.files import read_file
-    from phylostream.sightings import redact
+    from phylostream.sighting_fields import redact
 
     refused = 0
     async with settings.client(ordered=ordered) as client:

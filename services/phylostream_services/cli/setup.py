@@ -19,7 +19,7 @@ def topics(
     from dataclasses import asdict, replace
 
     from phylostream.client import Broker
-    from phylostream_services.pipeline.topics import ensure_topics, group_prefix, plans
+    from phylostream_services.pipeline.transport.topics import ensure_topics, group_prefix, plans
 
     if create and not settings.broker:
         raise PhylostreamError("--create needs --broker")
@@ -38,7 +38,7 @@ def migrate(settings: StoreSettings) -> None:
     import asyncio
     from functools import partial
 
-    from phylostream_services.health import Health
+    from phylostream_services.runtime.health import Health
 
     asyncio.run(Health().persist("database", partial(asyncio.to_thread, settings.store().database.migrate)))
 

@@ -12,8 +12,8 @@ from phylostream_services.cli.flags import with_flags
 from phylostream_services.settings import ClientSettings, listed, setting
 
 if TYPE_CHECKING:
-    from phylostream_services.sources.courier import Courier
     from phylostream_services.sources.ledger import Ledger
+    from phylostream_services.sources.publisher import Courier
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,8 +115,8 @@ def _run(
     import signal
 
     from phylostream.fetching import Fetcher
-    from phylostream_services.sources.courier import Courier
     from phylostream_services.sources.ledger import Ledger
+    from phylostream_services.sources.publisher import Courier
 
     async def main() -> None:
         async with settings.client() as client:

@@ -15,7 +15,7 @@ from phylostream.imaging.decoding import decode
 from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files, read_file
 from phylostream.messages import Sighting
-from phylostream_services.demo.editing import repost
+from phylostream.synthetic.reposts import repost
 
 MAX_PHOTOS = 12
 LONGEST = 1280  # pixels, as a photo is published on the web

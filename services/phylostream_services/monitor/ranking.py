@@ -9,7 +9,7 @@ from typing import Any
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, distinct, exists, func, select
 
 from phylostream.store.tables import groups, placements, sightings
-from phylostream_services.monitor.stories import earliest, watched_groups
+from phylostream_services.monitor.views import earliest, watched_groups
 
 BARS = 24  # in a sparkline
 # Sightings of each version from which a picture that only one source carries is taken for its logo or placeholder.

@@ -8,16 +8,16 @@ from fastapi import APIRouter, Query, Request, Response
 
 from phylostream.imaging.thumbnails import thumbnail
 from phylostream.messages import storable
-from phylostream.stages.intake import read_publication
-from phylostream.stages.search import SearchResult
+from phylostream.stages.feature.intake import read_publication
+from phylostream.stages.lookup import SearchResult
 from phylostream.store.database import NotFoundError
 from phylostream.store.store import Store
-from phylostream_services.api import images
+from phylostream_services.api import image_routes
 from phylostream_services.api.access import READ
 from phylostream_services.api.bodies import Body
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import PathId
-from phylostream_services.monitor import ranking, stories
+from phylostream_services.monitor import ranking, views
 
 ALTERNATIVES = 3
 PREVIEW_PIXELS = 640
@@ -44,20 +44,20 @@ def spreading(
 @router.get("/groups/{group_id}")
 def group(context: Context, group_id: PathId) -> Response:
     with context.store.database.read() as connection:
-        return _json(stories.story(connection, group_id))
+        return _json(views.story(connection, group_id))
 
 
 @router.get("/images/{image_id}")
 def version(context: Context, image_id: PathId) -> Response:
     with context.store.database.read() as connection:
-        return _json(stories.version(connection, image_id))
+        return _json(views.version(connection, image_id))
 
 
 @router.get("/edges/{image_id}")
 def edge(context: Context, image_id: PathId, parent: str | None = None) -> Response:
     """An image in register with its parent, or with another of its group, and its likeliest parents."""
     with context.store.database.read() as connection:
-        child = stories.version(connection, image_id)
+        child = views.version(connection, image_id)
     if not (parent := parent or child["parent"]):
         return _json({"child": child, "parent": None})
     with context.lineages.open(child["group_id"]) as lineage:
@@ -68,15 +68,15 @@ def edge(context: Context, image_id: PathId, parent: str | None = None) -> Respo
     if child["parent"]:
         chances = {child["parent"]: child["confidence"]} | chances
     with context.store.database.read() as connection:
-        candidates = [stories.version(connection, other) | {"probability": chances[other]} for other in chances]
-        compared = stories.version(connection, parent)
+        candidates = [views.version(connection, other) | {"probability": chances[other]} for other in chances]
+        compared = views.version(connection, parent)
     return _json({"child": child, "parent": compared, "alignment": alignment, "candidates": candidates})
 
 
 @router.post("/check")
 async def check(request: Request, body: Body, context: Context) -> Response:
     """A search, with what the page says of its answer, and a preview, since a browser may not show the file."""
-    result = await images.search(request, body, context)
+    result = await image_routes.search(request, body, context)
     _, data = read_publication(body, dict(request.query_params))
     return _json(result.model_dump(mode="json") | await context.compute(_describe, context.store, result, data))
 
@@ -86,6 +86,6 @@ def _describe(store: Store, result: SearchResult, data: bytes | None) -> dict[st
         return {}
     preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode() if data else None
     with store.database.read() as connection:
-        found = stories.overview(connection, result.group_id)
+        found = views.overview(connection, result.group_id)
         nearest = result.image_id if result.known else result.placement and result.placement.parent
-        return {"group": found, "relative": stories.version(connection, nearest or found["root"]), "preview": preview}
+        return {"group": found, "relative": views.version(connection, nearest or found["root"]), "preview": preview}

@@ -10,14 +10,14 @@ import faust
 from phylostream.client.broker import Topic
 from phylostream.detection.detector import Decision
 from phylostream.messages import Position
-from phylostream.stages.detector import DetectorStage
-from phylostream.stages.feature import FeatureStage
-from phylostream.stages.phylogeny import PhylogenyStage
+from phylostream.stages.detector.detector_stage import DetectorStage
+from phylostream.stages.feature.feature_stage import FeatureStage
+from phylostream.stages.phylogeny.phylogeny_stage import PhylogenyStage
 from phylostream.stages.records import Record
 from phylostream.stages.stage import Stage
-from phylostream_services import metrics
 from phylostream_services.pipeline.delivery import Delivery
-from phylostream_services.resources import Resources
+from phylostream_services.runtime import metrics
+from phylostream_services.runtime.resources import Resources
 from phylostream_services.settings import Role
 
 

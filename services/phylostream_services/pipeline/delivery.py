@@ -11,8 +11,8 @@ from phylostream.errors import RejectedError
 from phylostream.stages.records import Note, Record
 from phylostream.stages.stage import Stage
 from phylostream.store.database import ConflictError, UnavailableError
-from phylostream_services import metrics
-from phylostream_services.health import Health
+from phylostream_services.runtime import metrics
+from phylostream_services.runtime.health import Health
 
 TRIES_AFTER_A_BUG = 3  # an unexpected exception might be passing, such as a lack of memory
 STALL_SECONDS = 120  # far above the slowest single step, which is decoding the largest image

@@ -19,8 +19,8 @@ from phylostream.fetching import UnavailableError
 from phylostream.messages import Sighting
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.atproto import Directory, embedded_images
-from phylostream_services.sources.courier import Courier, Parcel
 from phylostream_services.sources.ledger import Ledger
+from phylostream_services.sources.publisher import Courier, Parcel
 
 POSTS = "app.bsky.feed.post"
 SECOND = 1_000_000  # cursors are in microseconds

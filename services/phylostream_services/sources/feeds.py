@@ -9,11 +9,11 @@ import structlog
 from phylostream.errors import RejectedError
 from phylostream.fetching import Fetched, Fetcher, UnavailableError
 from phylostream.messages import Sighting
-from phylostream.sightings import redact
+from phylostream.sighting_fields import redact
 from phylostream_services.sources import sighting_id
-from phylostream_services.sources.courier import Courier
 from phylostream_services.sources.feed_entries import read_feed
 from phylostream_services.sources.ledger import Ledger
+from phylostream_services.sources.publisher import Courier
 
 MAX_FEED_BYTES = 20 * 2**20
 LONGEST_BACK_OFF = 3600.0  # seconds: longer spares a dead host, shorter notices sooner that it is back

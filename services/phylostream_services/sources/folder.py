@@ -14,8 +14,8 @@ from phylostream.imaging.decoding import decode, image_id
 from phylostream.imaging.files import read_file
 from phylostream.messages import Sighting
 from phylostream_services.sources import sighting_id
-from phylostream_services.sources.courier import Courier, Parcel
 from phylostream_services.sources.ledger import Ledger
+from phylostream_services.sources.publisher import Courier, Parcel
 
 UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", "~")
 

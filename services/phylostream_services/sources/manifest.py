@@ -13,7 +13,7 @@ from pathlib import Path
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.messages import Sighting
-from phylostream.sightings import parse_sighting
+from phylostream.sighting_fields import parse_sighting
 from phylostream_services.sources import sighting_id
 
 # Each column's headings, compared without case, spaces or punctuation.

@@ -9,7 +9,7 @@ from phylostream.client.filters import Filter
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import check_length
 from phylostream.messages import Event, Receipt, Sighting
-from phylostream.sightings import parse_sighting, stated_fields
+from phylostream.sighting_fields import parse_sighting, stated_fields
 
 
 class UnreachableError(PhylostreamError):

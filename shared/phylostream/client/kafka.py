@@ -15,7 +15,7 @@ from phylostream.client.filters import Filter
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Event, Receipt, Sighting, Withdrawal
-from phylostream.sightings import stated_fields
+from phylostream.sighting_fields import stated_fields
 
 Headers = Sequence[tuple[str, bytes]]
 

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 import numpy as np
 from cachetools import LRUCache
 
+from phylostream.detection.composites.footprints import STORED, Footprint
+from phylostream.detection.composites.panels import Part
 from phylostream.detection.decision import Catalog, Decision, Match
 from phylostream.detection.densities import Densities
-from phylostream.detection.footprints import STORED, Footprint
-from phylostream.detection.index import Index
 from phylostream.detection.indexing import entries_for
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
-from phylostream.detection.panels import Part
-from phylostream.detection.search import Candidate, Search
-from phylostream.detection.verification import View, contradicts, verify
+from phylostream.detection.search.index import Index
+from phylostream.detection.search.probing import Candidate, Search
+from phylostream.detection.verification.overlap import View, contradicts, verify
 from phylostream.features.extraction import Features
 from phylostream.geometry import Affine
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
-from phylostream.detection.verification import View
+from phylostream.detection.verification.overlap import View
 from phylostream.geometry import transform
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
+from phylostream.detection.composites.panels import Part
 from phylostream.detection.decision import Match
-from phylostream.detection.panels import Part
-from phylostream.detection.verification import Overlap
+from phylostream.detection.verification.overlap import Overlap
 from phylostream.geometry import Affine
 
 # A match that leaves this many of the best keypoints unexplained may not be the only one.

@@ -9,14 +9,14 @@ from typing import Literal
 import numpy as np
 
 from phylostream.geometry import Affine, Array, Member
-from phylostream.phylogeny import model
-from phylostream.phylogeny.changes import describe
-from phylostream.phylogeny.edits import Edits
-from phylostream.phylogeny.pairs import PAIR
-from phylostream.phylogeny.signatures import POINTS
-from phylostream.phylogeny.solving import NO_PARENT, WINDOW, Solution, solve, window_round
-from phylostream.phylogeny.specimens import Specimens
-from phylostream.phylogeny.survey import Node, Survey
+from phylostream.phylogeny.comparisons import Node, Survey
+from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.describe.changes import describe
+from phylostream.phylogeny.describe.edits import Edits
+from phylostream.phylogeny.measure.pairs import PAIR
+from phylostream.phylogeny.score import model
+from phylostream.phylogeny.shortlist.signatures import POINTS
+from phylostream.phylogeny.solve.windows import NO_PARENT, WINDOW, Solution, solve, window_round
 
 __all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
 

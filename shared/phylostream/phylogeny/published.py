@@ -9,10 +9,10 @@ from PIL import Image, JpegImagePlugin
 from phylostream.geometry import Affine, Array
 from phylostream.imaging.decoding import decode, open_image
 from phylostream.imaging.encoding import encode
-from phylostream.phylogeny.changes import describe
-from phylostream.phylogeny.kruskal import oriented_kruskal
+from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.describe.changes import describe
 from phylostream.phylogeny.lineage import Placement
-from phylostream.phylogeny.specimens import Specimens
+from phylostream.phylogeny.solve.kruskal import oriented_kruskal
 
 KEYPOINTS = 1000
 RATIO = 0.8  # Lowe's test for a distinctive match

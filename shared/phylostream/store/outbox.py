@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Connection, Table, bindparam, func, select
 
 from phylostream.errors import RejectedError
 from phylostream.messages import DeadLetter, Event, EventType, Position, Sighting, StageName, Update, storable
-from phylostream.sightings import redact, redacted
+from phylostream.sighting_fields import redact, redacted
 from phylostream.store.database import upsert
 from phylostream.store.rows import AnyRow, digest
 from phylostream.store.tables import dead_letters, events, marks

@@ -5,7 +5,7 @@ import pytest
 
 from phylostream.store.database import Database
 from phylostream.store.tables import groups, sightings
-from phylostream_services.monitor import ranking, stories
+from phylostream_services.monitor import ranking, views
 from phylostream_services.monitor.ranking import spreading
 
 
@@ -71,8 +71,8 @@ def test_a_placeholder_does_not_top_the_list(connection):
 
 
 def test_a_long_timeline_keeps_both_its_ends(connection, monkeypatch):
-    monkeypatch.setattr(stories, "TIMELINE_END", 2)
+    monkeypatch.setattr(views, "TIMELINE_END", 2)
     add(connection, "long", "abcdef", hours_ago=[6, 5, 4, 3, 2, 1])
     add(connection, "short", "abc", hours_ago=[3, 2, 1])
     for name, expected in [("long", "abef"), ("short", "abc")]:
-        assert "".join(seen["source"] for seen in stories.story(connection, name)["sightings"]) == expected
+        assert "".join(seen["source"] for seen in views.story(connection, name)["sightings"]) == expected

@@ -3,9 +3,9 @@ import pytest
 from phylostream.client import Client, UnreachableError
 from phylostream.fetching import Fetcher
 from phylostream.messages import Receipt
-from phylostream_services.sources import courier as courier_module
-from phylostream_services.sources.courier import Courier
+from phylostream_services.sources import publisher as courier_module
 from phylostream_services.sources.ledger import Ledger
+from phylostream_services.sources.publisher import Courier
 from tests.website import Website
 
 

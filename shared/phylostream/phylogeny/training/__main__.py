@@ -13,7 +13,7 @@ from rich.progress import track
 
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import open_image
-from phylostream.phylogeny.model import SHIPPED
+from phylostream.phylogeny.score.model import SHIPPED
 from phylostream.phylogeny.training.cases import study
 from phylostream.phylogeny.training.learning import FOLDS, fit
 from phylostream.tuning import tune_process

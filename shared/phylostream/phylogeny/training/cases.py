@@ -8,13 +8,13 @@ from random import Random
 import numpy as np
 
 from phylostream.geometry import Array, Member
-from phylostream.phylogeny import shortlist
-from phylostream.phylogeny.metrics import ancestors, restrict
-from phylostream.phylogeny.pairs import ANCESTOR, CHILD, COUSIN, DESCENDANT, PAIR, PARENT, earlier_first
-from phylostream.phylogeny.solving import NO_PARENT
-from phylostream.phylogeny.specimens import Specimens
-from phylostream.phylogeny.survey import Survey
-from phylostream.phylogeny.training.families import Copy, as_members, random_family
+from phylostream.phylogeny.accuracy import ancestors, restrict
+from phylostream.phylogeny.comparisons import Survey
+from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, COUSIN, DESCENDANT, PAIR, PARENT, earlier_first
+from phylostream.phylogeny.shortlist import selection
+from phylostream.phylogeny.solve.windows import NO_PARENT
+from phylostream.synthetic.families import Copy, as_members, random_family
 
 ORIGINAL_LAST = 0.25  # the share of replays that go on for a long time without the original
 
@@ -54,7 +54,7 @@ class Case:
         every, kept = every[np.lexsort(every["ends"].T)], every[:0]
         for place in range(1, size):
             own = every[every["ends"][:, 1] == place]
-            kept = np.concatenate([kept, shortlist.search(np.arange(place), own["distance"], kept, own.__getitem__)])
+            kept = np.concatenate([kept, selection.search(np.arange(place), own["distance"], kept, own.__getitem__)])
         for held in sorted({size, size - late, round(0.6 * size), round(size * rng.uniform(0.15, 0.9))} - {0, 1}):
             truth = restrict(self.parents, order[:held]).values()
             members, pairs = [self.members[place] for place in order[:held]], kept[kept["ends"][:, 1] < held]

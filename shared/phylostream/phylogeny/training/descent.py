@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.network import Network
+from phylostream.phylogeny.score.network import Network
 
 # Given a batch's number and the network's outputs for it, the loss's gradient with respect to those outputs.
 Gradient = Callable[[int, Array], Array]

@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny import marginals
-from phylostream.phylogeny.context import Cells
-from phylostream.phylogeny.model import Model, limited, relate
-from phylostream.phylogeny.network import Network, log_softmax
-from phylostream.phylogeny.pairs import RELATIONS
-from phylostream.phylogeny.solving import NO_PARENT, solve
+from phylostream.phylogeny.measure.pairs import RELATIONS
+from phylostream.phylogeny.score.model import Model, limited, relate
+from phylostream.phylogeny.score.network import Network, log_softmax
+from phylostream.phylogeny.score.rivals import Cells
+from phylostream.phylogeny.solve import marginals
+from phylostream.phylogeny.solve.windows import NO_PARENT, solve
 from phylostream.phylogeny.training.cases import Case, Moment
 from phylostream.phylogeny.training.descent import Recipe, averaged, descend, untrained
 

@@ -1,0 +1,32 @@
+"""Download a group."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+
+from phylostream.exports.report import Loader, render_report
+from phylostream.exports.table import render_csv
+from phylostream.messages import Group
+from phylostream_services.api.access import READ
+from phylostream_services.api.context import Context
+from phylostream_services.api.models import PathId
+from phylostream_services.monitor.views import whole_group
+
+TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv"}
+
+router = APIRouter(tags=["groups"])
+
+
+@router.get("/v1/groups/{group_id}/export.{form}", dependencies=[READ], response_class=Response)
+async def export_group(context: Context, group_id: PathId, form: Literal["html", "json", "csv"]) -> Response:
+    """A group with all its sightings: as a self-contained report, as JSON, or as CSV with a sighting to a row."""
+    group = await context.shared.read(whole_group, group_id)
+    headers = {"Content-Disposition": f'attachment; filename="phylostream-{group.id[:12]}.{form}"'}
+    body = await context.compute(_render, group, form, context.store.objects.get)
+    return Response(body, headers=headers, media_type=TYPES[form])
+
+
+def _render(group: Group, form: str, load: Loader) -> str | bytes:
+    if form == "html":
+        return render_report([group], load)
+    return render_csv([group]) if form == "csv" else group.model_dump_json()

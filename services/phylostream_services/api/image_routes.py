@@ -1,0 +1,130 @@
+"""Publish, look up and search for images."""
+
+import asyncio
+import itertools
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from PIL import Image as Pillow
+from sqlalchemy import Connection, select
+
+from phylostream.imaging.decoding import check_length
+from phylostream.imaging.thumbnails import thumbnail
+from phylostream.messages import Receipt, Sighting
+from phylostream.sighting_fields import FIELDS
+from phylostream.stages.feature.intake import read_publication
+from phylostream.stages.lookup import SearchResult
+from phylostream.store import inbox, reading
+from phylostream.store.objects import MissingFileError
+from phylostream.store.tables import State, images
+from phylostream_services.api.access import PUBLISH, READ
+from phylostream_services.api.bodies import FILE_OR_URL, Body
+from phylostream_services.api.context import Context
+from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
+from phylostream_services.api.refusals import BusyError
+
+SENT_BYTES = 2**20  # of a file at a time, so that many slow readers take little memory
+
+_PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")]
+_AN_IMAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/*": {}}}}
+
+router = APIRouter(prefix="/v1", tags=["images"])
+
+
+@router.post(
+    "/images", status_code=202, dependencies=[PUBLISH], openapi_extra=FILE_OR_URL | {"parameters": _PARAMETERS}
+)
+async def publish(request: Request, body: Body, context: Context) -> Receipt:
+    """Publish a file, or JSON with an `image_url`. Files with one `key`, or else from one address, stay in order."""
+    fields = dict(request.query_params)
+    sighting, data = read_publication(body, fields)
+    if data is not None:
+        check_length(len(data))
+    lane = fields.get("key") or (request.client.host if request.client else "")
+
+    def accept(connection: Connection) -> Receipt:
+        depth = inbox.depth(connection)
+        if depth.urls >= inbox.MAX_URLS if data is None else context.shared.is_full(depth):
+            raise BusyError("the service has more images waiting than it has room for")
+        return inbox.add(connection, sighting, data, lane)
+
+    receipt = await context.shared.write(accept)
+    context.shared.uploaded.ring()
+    return receipt
+
+
+@router.get("/images/{image_id}", dependencies=[READ])
+def get_image(image_id: PathId, context: Context) -> ImageStatus:
+    with context.store.database.read() as connection:
+        return ImageStatus(**reading.image_status(connection, image_id))
+
+
+@router.get("/images/{image_id}/sightings", dependencies=[READ])
+def list_sightings(image_id: PathId, context: Context, after: After = 0, limit: Limit = 100) -> SightingPage:
+    with context.store.database.read() as connection:
+        reading.image_status(connection, image_id)
+        page = reading.sighting_page(connection, image_id, after, limit + 1)
+    last = page[limit - 1][0] if len(page) > limit else None
+    return SightingPage(sightings=[Sighting(**sighting) for _, sighting in page[:limit]], next=last)
+
+
+@router.get("/images/{image_id}/file", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
+async def get_file(image_id: PathId, request: Request, context: Context) -> Response:
+    """The file, untouched."""
+    file_format, length = await context.shared.read(_held_file, image_id)
+    headers = _revalidated(image_id) | {
+        "Content-Disposition": f'inline; filename="{image_id[:16]}.{file_format.lower()}"',
+        "Content-Security-Policy": "sandbox",
+    }
+    if request.headers.get("If-None-Match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    parts = (context.store.objects.get_part(image_id, start, SENT_BYTES) for start in range(0, length, SENT_BYTES))
+    first = await asyncio.to_thread(next, parts)  # while a failure can still be the answer
+    return StreamingResponse(
+        itertools.chain([first], parts),
+        media_type=Pillow.MIME.get(file_format, f"image/{file_format.lower()}"),
+        headers=headers | {"Content-Length": str(length)},
+    )
+
+
+@router.get("/images/{image_id}/thumbnail", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
+async def get_thumbnail(
+    image_id: PathId, request: Request, context: Context, size: Annotated[int, Query(ge=16, le=2048)] = 320
+) -> Response:
+    """An upright JPEG with no metadata, at most `size` pixels a side."""
+    await context.shared.read(_held_file, image_id)
+    headers = _revalidated(f"{image_id}-{size}")
+    if request.headers.get("If-None-Match") == headers["ETag"]:
+        return Response(status_code=304, headers=headers)
+    if (data := context.thumbnails.get((image_id, size))) is None:
+        data = await context.compute(lambda: thumbnail(context.store.objects.get(image_id), size))
+        context.thumbnails[image_id, size] = data
+    return Response(data, media_type="image/jpeg", headers=headers)
+
+
+@router.post("/search", dependencies=[READ], openapi_extra=FILE_OR_URL)
+async def search(request: Request, body: Body, context: Context) -> SearchResult:
+    """Find the group of a file, or of JSON's `image_url`, and where it would sit in the tree. Nothing is stored."""
+    sighting, data = read_publication(body, dict(request.query_params))
+    if data is not None:
+        return await context.search(data)
+    if context.search_fetches.locked():
+        raise BusyError("too many URLs are being fetched")
+    async with context.search_fetches:
+        return await context.search(await context.fetch(sighting.image_url or ""))
+
+
+def _held_file(connection: Connection, image_id: str) -> tuple[str, int]:
+    """Its format and length."""
+    held = images.c.state.in_([State.EXTRACTED, State.GROUPED])
+    if not (
+        row := connection.execute(select(*images.c["format", "length"]).where(images.c.id == image_id, held)).first()
+    ):
+        raise MissingFileError(image_id)
+    return row.format, row.length
+
+
+def _revalidated(tag: str) -> dict[str, str]:
+    """Browsers keep the bytes but ask each time, so that a takedown takes effect at once."""
+    return {"ETag": f'"{tag}"', "Cache-Control": "private, no-cache"}

@@ -1,0 +1,41 @@
+"""Tell the open event streams when there is something new, with one poll of the database for all of them."""
+
+import asyncio
+import contextlib
+
+from phylostream.store import outbox
+from phylostream.store.database import UnavailableError
+from phylostream_services.runtime.resources import Resources
+from phylostream_services.runtime.wakeup import Bell
+
+POLL = 0.05  # seconds that an event written by another process may wait
+
+
+class Feed:
+    def __init__(self, shared: Resources) -> None:
+        self.closed = False
+        self.listeners = 0
+        self._shared = shared
+        self._latest = 0
+        self._grown = Bell()
+        self._polling: asyncio.Task[None] | None = None
+
+    async def wait_beyond(self, number: int, timeout: float) -> None:
+        """Return when there is a later event, the time is up, or the service is stopping."""
+        if self._polling is None or self._polling.done():
+            self._polling = asyncio.create_task(self._poll())
+        if self._latest <= number and not self.closed:
+            await asyncio.wait([self._grown.rung], timeout=timeout)
+
+    def close(self) -> None:
+        self.closed = True
+        self._grown.ring()
+
+    async def _poll(self) -> None:
+        while self.listeners:
+            rung = self._shared.published.rung
+            with contextlib.suppress(UnavailableError):
+                if (latest := await self._shared.read(outbox.last_event)) != self._latest:
+                    self._latest = latest
+                    self._grown.ring()
+            await asyncio.wait([rung], timeout=POLL)

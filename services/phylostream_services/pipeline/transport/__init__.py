@@ -1,0 +1,1 @@
+"""What carries records between the agents: all that adapts Faust and Kafka."""

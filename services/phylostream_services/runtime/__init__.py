@@ -1,0 +1,1 @@
+"""What every service process has: its life, shared resources, health, logs and metrics."""

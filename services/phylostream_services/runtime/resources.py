@@ -1,0 +1,78 @@
+"""What the parts of one process share."""
+
+import asyncio
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import TypeVar, TypeVarTuple
+
+from sqlalchemy import Connection
+
+from phylostream.detection.detector import DEFAULT_THRESHOLD, Densities
+from phylostream.fetching import Fetcher
+from phylostream.stages.detector.stored_index import Index
+from phylostream.stages.phylogeny.lineages import Lineages
+from phylostream.store.inbox import Depth
+from phylostream.store.objects import read_reference
+from phylostream_services.runtime import metrics
+from phylostream_services.runtime.health import Health
+from phylostream_services.runtime.wakeup import Bell
+from phylostream_services.settings import Settings, listed
+
+Arguments = TypeVarTuple("Arguments")
+Result = TypeVar("Result")
+
+
+class Resources:
+    """Make it inside the event loop. Nothing is connected to yet."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.store = settings.store()
+        self.health = Health()
+        self.process_id = uuid.uuid4().hex
+        self.uploaded = Bell()  # this process has put a file in the inbox
+        self.corrected = Bell()  # this process has made a correction
+        self.published = Bell()  # this process may have written events
+        self._writer = ThreadPoolExecutor(1, "writer")  # writers take turns, and must not use up the readers' threads
+
+    @cached_property
+    def index(self) -> Index:
+        densities = Densities.load(self.settings.densities) if self.settings.densities else None
+        index = Index(self.store.database, threshold=self.settings.threshold or DEFAULT_THRESHOLD, densities=densities)
+        metrics.INDEX_SIZE.set_function(lambda: len(index))
+        return index
+
+    @cached_property
+    def _fetcher(self) -> Fetcher:
+        return Fetcher(listed(self.settings.fetch_hosts))
+
+    def new_lineages(self, share: float = 1) -> Lineages:
+        return Lineages(self.store, int(share * self.settings.cache_megabytes * 2**20))
+
+    def is_full(self, depth: Depth) -> bool:
+        return depth.uploads >= self.settings.inbox_images or depth.length >= self.settings.inbox_megabytes * 2**20
+
+    async def fetch(self, url: str) -> bytes:
+        if url.lower().startswith("s3://"):
+            return await asyncio.to_thread(read_reference, url, listed(self.settings.fetch_buckets))
+        return (await self._fetcher.fetch(url)).body
+
+    async def read(self, query: Callable[[Connection, *Arguments], Result], *arguments: *Arguments) -> Result:
+        """Call a function of the store off the event loop. Each of its statements stands alone."""
+
+        def run() -> Result:
+            with self.store.database.connect() as connection:
+                return query(connection, *arguments)
+
+        return await asyncio.to_thread(run)
+
+    async def write(self, change: Callable[[Connection, *Arguments], Result], *arguments: *Arguments) -> Result:
+        """Call a function of the store off the event loop, in one transaction."""
+
+        def run() -> Result:
+            with self.store.database.write() as connection:
+                return change(connection, *arguments)
+
+        return await asyncio.get_running_loop().run_in_executor(self._writer, run)

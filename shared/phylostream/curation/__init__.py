@@ -1,0 +1,1 @@
+"""What is corrected, set aside, expired and recomputed. This is the policy; the SQL is in `store`."""

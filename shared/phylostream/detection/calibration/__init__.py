@@ -1,0 +1,1 @@
+"""Fit the densities that the search weighs distances by."""

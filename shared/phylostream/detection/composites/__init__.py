@@ -1,0 +1,1 @@
+"""Images that are made of several pictures."""

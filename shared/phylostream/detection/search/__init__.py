@@ -1,0 +1,1 @@
+"""Probe the index until the posterior names a group, or a new picture."""

@@ -1,0 +1,1 @@
+"""Check a proposed match on the pixels."""

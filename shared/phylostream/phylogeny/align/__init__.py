@@ -1,0 +1,1 @@
+"""Step 2: lay an arrival exactly over its group."""

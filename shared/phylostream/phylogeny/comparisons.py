@@ -1,0 +1,173 @@
+"""Measure an arrival against its group: align it, shortlist its likely kin, and gather the evidence of each pair."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from phylostream.geometry import Affine, Array, Member, corners, resizing, transform
+from phylostream.phylogeny.align.tracking import refine, scale_of
+from phylostream.phylogeny.decode.decoded import Specimen, Specimens
+from phylostream.phylogeny.measure.pairs import PAIR, earlier_first, gather, turned
+from phylostream.phylogeny.score.model import relate
+from phylostream.phylogeny.score.network import Network
+from phylostream.phylogeny.shortlist import selection
+from phylostream.phylogeny.shortlist.signatures import ALL_SITES, POINTS, UNRELATED, Probe
+
+ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
+POOL = selection.NEAREST + selection.NEEDIEST
+# The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
+SAMPLE, STEPS, BEAM = 400, 4, 12
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    chart: Affine
+    signature: Array
+
+    def to_bytes(self) -> bytes:
+        return self.chart.astype("<f8").tobytes() + self.signature.astype("<f2").tobytes()
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Self:
+        return cls(np.frombuffer(data, "<f8", 9).reshape(3, 3), np.frombuffer(data, "<f2", POINTS, offset=72))
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """A group's members, their nodes, and the pairs compared so far. It is never changed, only succeeded."""
+
+    specimens: Specimens
+    members: Sequence[Member]
+    nodes: Sequence[Node]  # empty while there is only one member
+    pairs: Array
+
+    def joined(self, member: Member, network: Network | None) -> "Survey":
+        """With one more member, whose pairs come last.
+
+        `network` relates each pair, and so steers the shortlist. To train one, None compares the whole pool.
+        """
+        specimen = self.specimens[member.image_id]
+        nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
+        guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
+        is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
+        if is_large or self.members[anchor].image_id != member.anchor_id:
+            guess = refine(specimen, self.specimens[self.members[anchor].image_id], guess)
+        chart = nodes[anchor].chart @ guess
+        probe, place = Probe(specimen, chart), len(nodes)
+        grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, np.empty(0))])
+        fresh, chart = grown._search(place, specimen, probe, anchor, network)
+        node = Node(chart, probe.signature(chart))
+        return replace(grown, nodes=[*nodes, node], pairs=_extended(self.pairs, fresh))
+
+    def without(self, places: Sequence[int]) -> "Survey":
+        kept = np.setdiff1d(np.arange(len(self.members)), places)
+        pairs = self.pairs[np.isin(self.pairs["ends"], kept).all(axis=1)]
+        pairs["ends"] = np.searchsorted(kept, pairs["ends"])
+        nodes = [self.nodes[place] for place in kept] if self.nodes else []
+        return Survey(self.specimens, [self.members[place] for place in kept], nodes, pairs)
+
+    def revisited(self, place: int, relative: int, network: Network) -> "Survey":
+        """With the pairs that a member would get if it arrived now and does not have yet, and one with `relative`."""
+        specimen = self.specimens[self.members[place].image_id]
+        fresh, _ = self._search(
+            place, specimen, Probe(specimen, self.nodes[place].chart), relative, network, insist=True
+        )
+        return replace(self, pairs=_extended(self.pairs, earlier_first(fresh)))
+
+    def touching(self, places: Sequence[int] | Array) -> Array:
+        """The pairs that have an end among `places`."""
+        among = np.zeros(len(self.members), bool)
+        among[places] = True
+        return self.pairs.take(np.flatnonzero(among[self._ends[0]] | among[self._ends[1]]))
+
+    @cached_property
+    def _ends(self) -> Array:
+        """A compact copy, since reading them out of the records is slow."""
+        return np.ascontiguousarray(self.pairs["ends"].T, np.intp)
+
+    def alignment(self, source: int, target: int) -> Affine:
+        """The map from one member's pixels to another's."""
+        first, second = self._ends
+        for affine in self.pairs["map"][(first == min(source, target)) & (second == max(source, target))]:
+            return affine if source < target else np.linalg.inv(affine)
+        return np.linalg.inv(self.nodes[target].chart) @ self.nodes[source].chart if source != target else np.eye(3)
+
+    def _first_node(self) -> Node:
+        first = self.members[0]
+        chart = resizing(first.size, (1, 1))
+        chart[:2, 2] += 0.5
+        return Node(chart, Probe(self.specimens[first.image_id], chart).signature(chart))
+
+    def _anchor(self, member: Member) -> int:
+        """The member that the detector aligned it to or, if that is not here, the one that lies most like it."""
+        for place, other in enumerate(self.members):
+            if other.image_id == member.anchor_id:
+                return place
+        outlines = np.array([transform(each.to_frame, corners(each.size)) for each in (member, *self.members[-POOL:])])
+        boxes = np.hstack([outlines.min(axis=1), outlines.max(axis=1)])
+        return max(0, len(self.members) - POOL) + int(np.abs(boxes[1:] - boxes[0]).sum(axis=1).argmin())
+
+    def _signatures(self, places: Array, sites: Array | slice = ALL_SITES) -> Array:
+        return np.array([self.nodes[place].signature[sites] for place in places.tolist()])
+
+    def _pool(self, place: int, probe: Probe, relative: int) -> Array:
+        """The members nearest to one, by a glance at a sample and a walk along the pairs from the best so far."""
+        others = np.delete(np.arange(len(self.nodes)), place)
+        if len(others) <= POOL:
+            return others
+        glances, walked = np.full(len(self.nodes), np.inf), np.zeros(len(self.nodes), bool)
+        next_up, sites = others[:: -(-len(others) // SAMPLE)], probe.glance_sites()
+        for _ in range(STEPS):
+            glances[next_up] = probe.distances(self._signatures(next_up, sites), sites, passes=1)
+            nearest = np.argsort(glances, kind="stable")[: min(POOL, np.isfinite(glances).sum())]
+            leads = nearest[~walked[nearest]][:BEAM]
+            walked[leads] = True
+            reached = np.unique(self.touching(leads)["ends"])
+            if not len(next_up := reached[np.isinf(glances[reached]) & (reached != place)][:SAMPLE]):
+                break
+        return np.union1d(selection.pool_of(glances, self.touching(np.isfinite(glances))), [relative])
+
+    def _search(
+        self, place: int, specimen: Specimen, probe: Probe, relative: int, network: Network | None, insist: bool = False
+    ) -> tuple[Array, Affine]:
+        """A member's new pairs, and its chart as its closest kin corrects it."""
+        pool, chart = self._pool(place, probe, relative), self.nodes[place].chart
+        distances = probe.distances(self._signatures(pool))
+        own = self.touching([place])
+        own = turned(own, own["ends"][:, 0] == place)
+        held, closest = {int(pair["ends"][0]): pair for pair in own}, np.inf
+
+        def compare(others: Array) -> Array:
+            nonlocal chart, closest
+            new = np.array([other for other in others.tolist() if other not in held], int)
+            if len(new):
+                pairs = np.zeros(len(new), PAIR)
+                pairs["ends"] = [(other, place) for other in new]
+                pairs["distance"] = distances[np.searchsorted(pool, new)]
+                kin = [self.specimens[self.members[other].image_id] for other in new]
+                charts = np.array([self.nodes[other].chart for other in new])
+                pairs["evidence"], pairs["map"] = gather(kin, specimen, np.linalg.inv(chart) @ charts)
+                if network:
+                    pairs["relation"] = relate(network, pairs["evidence"])
+                if pairs["distance"][best := pairs["distance"].argmin()] < closest:
+                    chart, closest = charts[best] @ np.linalg.inv(pairs["map"][best]), pairs["distance"][best]
+                held.update(zip(new.tolist(), pairs, strict=True))
+            return np.array([held[other] for other in others.tolist()], PAIR)
+
+        if network:
+            selection.search(pool, distances, self.touching(pool), compare)
+        else:
+            for some in np.split(pool[np.argsort(distances)], range(2, len(pool), 4)):
+                compare(some)
+        # Signatures cover only the first image's part of the picture, so they say nothing of a crop from elsewhere.
+        if insist or distances[np.searchsorted(pool, relative)] == UNRELATED:
+            compare(np.array([relative]))
+        return np.array(list(held.values())[len(own) :], PAIR), chart
+
+
+def _extended(pairs: Array, more: Array) -> Array:
+    """Joined as plain bytes; NumPy copies records a field at a time."""
+    return np.concatenate([pairs.view(np.uint8), more.view(np.uint8)]).view(PAIR)

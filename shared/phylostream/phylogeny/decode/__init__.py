@@ -1,0 +1,1 @@
+"""Step 1: what the comparisons need of one image."""

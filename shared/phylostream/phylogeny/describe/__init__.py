@@ -1,0 +1,1 @@
+"""Step 7: say what was done along each edge."""

@@ -1,0 +1,1 @@
+"""Step 4: the evidence on a pair of images."""

@@ -1,0 +1,103 @@
+"""Evidence from what a candidate parent leaves unexplained in a child's blocks.
+
+The true parent predicts each DCT term to within the child's own quantization bin. A grandparent or a sibling adds
+another save's noise, which spills out of the bins. A descendant does *too* well: it carries the child's rounding
+and block edges, which nothing made before the child could know.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from phylostream.geometry import Array
+from phylostream.phylogeny import least_squares
+from phylostream.phylogeny.decode.blocks import DCT, FREQUENCY, JUMPS
+from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.measure.prediction import Prediction
+
+BANDS = 5
+MEASURES = 7 * BANDS + 19
+# The measures of how much is left unexplained, or had to be fitted.
+SIZES = [*range(4 * BANDS), *(7 * BANDS + place for place in (3, 6, 8, 9, 10, 11))]
+
+_BANDS = np.array([(low < FREQUENCY) & (high >= FREQUENCY) for low, high in ((0, 2), (2, 4), (4, 6), (6, 9), (9, 14))])
+_BAND_MEANS = (_BANDS / _BANDS.sum(axis=1, keepdims=True)).T.astype(np.float32)
+
+
+def measure(children: Sequence[Specimen], prediction: Prediction) -> Array:
+    """Shape (c, MEASURES)."""
+    terms = np.array([child.blocks.terms for child in children])
+    steps = np.array([child.steps for child in children])[:, None]
+    covered, trusted = (
+        (weights / (weights.sum(axis=1, keepdims=True) + 1e-6))[:, None].astype(np.float32)
+        for weights in (prediction.valid, prediction.weights)
+    )
+
+    def typical(values: Array, floor: float) -> Array:
+        """By band; a geometric mean over blocks, so that a logo cannot dominate it."""
+        return (covered @ np.log(values @ _BAND_MEANS + floor))[:, 0]
+
+    def average(values: Array) -> Array:
+        return (trusted @ values)[:, 0] @ _BAND_MEANS
+
+    gain = prediction.kernel[:, 0].clip(0.2, 5)
+    untouched = prediction.samples @ DCT
+    energy, misses = np.square(untouched * gain[:, None, None]), np.abs(terms - prediction.terms)
+    spill, kept = np.maximum(misses - steps / 2, 0), (np.abs(terms) > steps / 2).astype(np.float32)
+    kept_share, plain_misses = average(kept), np.abs(terms - untouched)
+    by_band = [
+        typical(np.square(misses), 0.05),
+        np.log(average(np.square(spill)) + 0.002),
+        np.log(average(np.minimum(spill, 0.3)) + 0.0003),
+        np.log(average(np.square(misses) * kept) / (kept_share + 1e-3) + 0.05),
+        average(np.cos(misses * (2 * np.pi / steps)) * kept) / (kept_share + 0.01),
+        typical(energy, 0.1) - typical(np.square(terms), 0.1),
+        np.log(average(energy * (1 - kept)) / (1.01 - kept_share) + 0.05),
+    ]
+    blur = prediction.kernel[:, 1:] / gain[:, None]
+    overall = [
+        prediction.valid.mean(axis=1),
+        np.log(1.01 - least_squares.mean(prediction.weights, prediction.valid)),
+        np.log(gain),
+        np.log(np.abs(np.log(gain)) + np.abs(prediction.tone).sum(axis=1) + 0.003),
+        np.arcsinh(10 * (blur[:, 0] + blur[:, 1])),
+        np.arcsinh(20 * (blur[:, 3] + blur[:, 4])),
+        np.log(np.abs(blur).sum(axis=1) + 0.003),
+        prediction.whole_pixels,
+        # With nothing fitted: a plain re-save is reproduced exactly.
+        np.log(average(np.maximum(plain_misses - steps / 2, 0).clip(max=1))[:, :3].mean(axis=1) + 0.0003),
+        typical(np.square(plain_misses), 0.02)[:, :2].mean(axis=1),
+        *_block_means(children, terms[..., 0], untouched[..., 0], steps[..., 0], prediction),
+        *_block_edges(children, prediction, gain),
+    ]
+    return np.column_stack([*by_band, *overall])
+
+
+def _block_means(
+    children: Sequence[Specimen], means: Array, sampled: Array, step: Array, prediction: Prediction
+) -> list[Array]:
+    """The residual of the blocks' brightness, which no resampling kernel disturbs."""
+    red, blue = np.array([child.blocks.chroma.T for child in children]).transpose(1, 0, 2) / 64
+    level, weights = sampled / 1024, prediction.weights
+    columns = np.stack([level**0, level, level**2, level**3, red, blue, red**2 + blue**2], axis=1)
+    for _ in range(2):
+        left = least_squares.regress(columns, means[:, None], weights)[1][:, 0]
+        weights = least_squares.trust(np.square(left), prediction.valid, floor=2)
+    return [
+        np.log(least_squares.mean(np.square(left), weights) + 0.05),
+        np.log(least_squares.mean(np.maximum(np.abs(left) - step / 2, 0), weights) + 0.01),
+        np.log(least_squares.mean(np.abs(means - sampled), weights) + 0.1),
+    ]
+
+
+def _block_edges(children: Sequence[Specimen], prediction: Prediction, gain: Array) -> list[Array]:
+    """Whether the candidate has the jumps that the child has at the edges of its blocks."""
+    shape = *prediction.valid.shape, 2, -1
+    own = np.array([child.blocks.jumps for child in children]).reshape(shape)
+    other = (prediction.samples @ JUMPS).reshape(shape) * gain[:, None, None, None]
+    own_energy, other_energy, shared = np.vecdot(own, own) + 8, np.vecdot(other, other) + 8, np.vecdot(own, other)
+    measures = np.log(own_energy), np.log(other_energy), shared / np.sqrt(own_energy * other_energy)
+    means = [
+        least_squares.mean(values.mT, prediction.weights[:, None]) for values in (*measures, shared / other_energy)
+    ]
+    return [*(both[:, 0] - both[:, 1] for both in means), means[2][:, 1], means[3][:, 1]]

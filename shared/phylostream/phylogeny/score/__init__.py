@@ -1,0 +1,1 @@
+"""Step 5: from evidence to the odds of each edge."""

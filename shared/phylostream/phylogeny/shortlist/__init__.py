@@ -1,0 +1,1 @@
+"""Step 3: choose the few members that an arrival is compared with."""

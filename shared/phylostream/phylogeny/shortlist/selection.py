@@ -1,0 +1,92 @@
+"""Choose the few members that an image is compared with in full."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from phylostream.geometry import Array
+from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, PARENT
+
+# Given some members' places, their new pairs with the image, in which it is the second.
+Compare = Callable[[Array], Array]
+
+# Each of these trades the cost of an arrival for the chance of missing an edge.
+FEWEST, MOST = 2, 7  # in the first round
+DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
+MORE_PARENTS = 2
+MORE_CHILDREN = 4
+LEAST_AS_PARENT, LEAST_AS_CHILD = 0.25, 0.015  # the promise of a member in the second round
+NEAREST, NEEDIEST = 28, 20  # in the pool, whose whole signatures are read
+
+
+def pool_of(glances: Array, known: Array) -> Array:
+    """The nearest members, and those likeliest to be the image's children: a heavily edited one is far from everything.
+
+    `glances` are rough distances, infinite where unmeasured, and `known` holds the pairs of the measured members.
+    """
+    measured = np.flatnonzero(np.isfinite(glances))
+    nearest, rest = np.split(measured[np.argsort(glances[measured], kind="stable")], [NEAREST])
+    ends, settled = known["ends"], np.zeros(len(glances))
+    np.maximum.at(settled, ends, np.exp(known["relation"][:, [CHILD, PARENT]].astype(float)))
+    need = _need(settled[rest], _detours(glances.clip(max=1e9), ends, known["distance"])[rest])
+    return np.union1d(nearest, rest[np.argsort(-need, kind="stable")[:NEEDIEST]])
+
+
+def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:
+    """Compare an image with those in `pool` (sorted places) that could be its parent or its children.
+
+    `distances` are its signature's from theirs, and `known` holds every earlier pair with an end in the pool.
+    The first round goes by distance. The second follows up what the first has found.
+    """
+    slots = np.searchsorted(pool, known["ends"]).clip(max=len(pool) - 1)
+    pooled = pool[slots] == known["ends"]
+    inner = pooled.all(axis=1)
+    detours = _detours(distances, slots[inner], known["distance"][inner])
+    order = np.lexsort((distances, detours))
+    chosen = order[: np.clip(np.count_nonzero(detours < DETOUR), FEWEST, MOST)]
+    fresh = compare(pool[chosen])
+    found = np.exp(fresh["relation"].astype(float))
+
+    # The chance that each end of a known pair is the other's parent, or is its ancestor of any kind.
+    chances = np.exp(known["relation"].astype(float))
+    fathers = np.column_stack([chances[:, PARENT], chances[:, ::-1][:, PARENT]])
+    precedes = fathers + np.column_stack([chances[:, ANCESTOR], chances[:, ::-1][:, ANCESTOR]])
+    above, settled = np.zeros((len(pool), len(pool))), np.zeros(len(pool))
+    above[slots[inner], slots[inner, ::-1]] = precedes[inner]
+    np.maximum.at(settled, slots[pooled], fathers[:, ::-1][pooled])
+    is_below = found[:, ::-1][:, [PARENT, ANCESTOR]].sum(axis=1)
+    np.maximum.at(settled, chosen, is_below)
+
+    # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
+    doubt = 1 - found[:, PARENT].max()
+    upward = (0.1 + above[:, chosen].max(axis=1)) * doubt / detours**2
+    downward = _need(settled, detours) * 0.022 * 22 ** is_below.max()
+    upward[chosen] = downward[chosen] = 0
+    more = np.union1d(_best(upward, MORE_PARENTS, LEAST_AS_PARENT), _best(downward, MORE_CHILDREN, LEAST_AS_CHILD))
+    return np.concatenate([fresh, compare(pool[more])]) if len(more) else fresh
+
+
+def _need(settled: Array, detours: Array) -> Array:
+    """In proportion to the odds that a member is the image's child, given the chance that it has its parent already.
+
+    The powers are from a logistic fit to generated families.
+    """
+    return (1.02 - settled) ** 1.8 / detours**7.5
+
+
+def _best(promise: Array, most: int, least: float) -> Array:
+    best = np.argsort(-promise, kind="stable")[:most]
+    return best[promise[best] > least]
+
+
+def _detours(distances: Array, links: Array, lengths: Array) -> Array:
+    """Each distance, over the longest step of the gentlest way round through `links` of shape (m, 2).
+
+    The nearest members are often each other's near copies. The ones that matter are those that the image would
+    join in a minimum spanning tree, and for them this is 1.
+    """
+    starts, ends, lengths = links.T.ravel(), links[:, ::-1].T.ravel(), np.tile(lengths, 2)
+    longest_step = distances.astype(np.float32)
+    for _ in range(3):
+        np.minimum.at(longest_step, ends, np.maximum(longest_step[starts], lengths))
+    return distances / longest_step

@@ -1,0 +1,97 @@
+"""A cheap distance between copies.
+
+An image's *chart* maps its pixels to the unit square that the group's first image filled. Its signature is its
+band-passed luma at fixed points of that square. Every save adds noise that later copies inherit, so the distance
+between signatures grows along the path between two images in the true tree.
+"""
+
+import cv2
+import numpy as np
+
+from phylostream.geometry import Affine, Array
+from phylostream.phylogeny import least_squares
+from phylostream.phylogeny.align.tracking import scale_of
+from phylostream.phylogeny.decode.decoded import Specimen
+
+POINTS = 1536
+ALL_SITES = slice(POINTS)
+GLANCE = 224  # points, which are enough to pick a pool from a large group
+BLUR = 1 / 215  # of the square: finer sees more coding noise, and more of what resizing does
+UNRELATED = 10.0  # the distance between images with too little in common to tell
+
+# The R2 low-discrepancy sequence, so that every prefix covers the square evenly.
+_SITES = ((np.outer([0.7548776662466927, 0.5698402909980532], np.arange(1, POINTS + 1)) + 0.5) % 1).astype(np.float32)
+# The band is a point less the mean of four round it. Five such stars, a step apart, give its derivatives.
+_STAR = 3 * BLUR * np.array([[0, 1, 0, -1, 0], [0, 0, 1, 0, -1]], np.float32)
+_STARS = (_STAR[..., None] / 3 + _STAR[:, None]).reshape(2, -1)
+_FIRST, _SECOND = np.triu_indices(13)
+
+
+class Probe:
+    """One image's band, and the ways in which tone, blur and misalignment could change it."""
+
+    def __init__(self, specimen: Specimen, chart: Affine) -> None:
+        level = specimen.level_for(BLUR / scale_of(chart) / 1.6)
+        self._to_level = specimen.to_level(level)
+        spread = BLUR * np.linalg.norm((self._to_level @ np.linalg.inv(chart))[:2, :2], axis=1)
+        spread = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
+        across, down = [cv2.getGaussianKernel(2 * round(3.2 * each) + 1, each, cv2.CV_32F) for each in spread.tolist()]
+        self._fine = cv2.sepFilter2D(specimen.pyramid[level], cv2.CV_32F, across, down)
+        self._chart = chart
+
+    def signature(self, chart: Affine) -> Array:
+        """Shape (POINTS,), with NaN where the image says nothing."""
+        values, inside = self._sample(chart, ALL_SITES, _STAR)
+        return np.where(inside, values[0] - values[1:].mean(axis=0), np.nan).astype(np.float16)
+
+    def glance_sites(self) -> Array:
+        """The first few sites that this image shows, however small a crop it is."""
+        _, inside = self._sample(self._chart, ALL_SITES, _STAR[:, :1])
+        return np.argsort(~inside, kind="stable")[:GLANCE]
+
+    def distances(self, signatures: Array, sites: Array | slice = ALL_SITES, passes: int = 2) -> Array:
+        """How much of each signature, shape (n, sites), is left once this image has explained what it can."""
+        count = signatures.shape[1]
+        values, inside = self._sample(self._chart, sites, _STARS)
+        stars = values.reshape(5, 5, count)
+        centre, east, south, west, north = stars[0]
+        (band, right, below, left, above), tone = stars[:, 0] - stars[:, 1:].mean(axis=1), centre / 128 - 1
+        x, y = _SITES[:, sites] - 0.5
+        slopes = [slope * place for slope in (right - left, below - above) for place in (1, x, y)]
+        bend = np.square(east - west) + np.square(south - north)
+        blurs = right + left - 2 * band, below + above - 2 * band, east + west - north - south
+        columns = np.array([band, band * tone, band * tone**2, bend / 256, *blurs, *slopes])
+        # Near strong edges the model's own error is larger than the noise.
+        calm = 1 / (1 + (bend / 16 + band**2) / 80)
+
+        targets = signatures.astype(np.float32, order="C")
+        valid = inside & ~np.isnan(targets)
+        cv2.patchNaNs(targets)
+        products = np.concatenate([column * columns[first:] for first, column in enumerate(columns)]).T
+        gram = np.empty((len(targets), 13, 13), np.float32)
+        errors = np.square(targets - band) * (calm / 8)
+        for _ in range(passes):
+            weights = calm * _trust(errors, valid)
+            gram[:, _FIRST, _SECOND] = gram[:, _SECOND, _FIRST] = weights @ products
+            fitted = least_squares.solve(gram, ((weights * targets) @ columns.T)[..., None])[..., 0] @ columns
+            errors = np.square(targets - fitted) * calm
+        gain = least_squares.mean(np.square(fitted), weights) / (least_squares.mean(np.square(band), weights) + 1e-6)
+        noise = least_squares.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** 0.7
+        return np.where(valid.sum(axis=1) > 24 + count // 64, noise.clip(1e-5, UNRELATED), UNRELATED)
+
+    def _sample(self, chart: Affine, sites: Array | slice, offsets: Array) -> tuple[Array, Array]:
+        """The blurred luma at these offsets from each site, and whether the site is unclipped and in the image."""
+        to_level = self._to_level @ np.linalg.inv(chart)
+        linear, (height, width) = to_level[:2, :2].astype(np.float32), self._fine.shape
+        centres = linear @ _SITES[:, sites] + to_level[:2, 2:].astype(np.float32)
+        x, y = centres[:, None] + (linear @ offsets)[..., None]
+        margin = 4.5 * BLUR * np.abs(linear).max()
+        inside = (x[0] > margin) & (x[0] < width - 1 - margin) & (y[0] > margin) & (y[0] < height - 1 - margin)
+        values = cv2.remap(self._fine, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
+        # Clipping erases noise, which would make any two brightened copies look like close kin.
+        return values, inside & (values[:5].min(axis=0) > 10) & (values[:5].max(axis=0) < 245)
+
+
+def _trust(errors: Array, valid: Array) -> Array:
+    """Near 0 under a logo or a caption."""
+    return valid / (1 + np.square(errors / (30 * least_squares.median(errors[:, :GLANCE], valid[:, :GLANCE]) + 0.2)))

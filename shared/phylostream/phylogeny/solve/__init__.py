@@ -1,0 +1,1 @@
+"""Step 6: from odds to a tree with confidences."""

@@ -1,0 +1,1 @@
+"""The second stage: from features to a group."""

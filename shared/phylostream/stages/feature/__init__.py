@@ -1,0 +1,1 @@
+"""The first stage: from a published record to stored features."""

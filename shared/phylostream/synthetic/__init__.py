@@ -1,0 +1,1 @@
+"""Image editors and family generators, for training, calibration and the demo."""
