@@ -14,6 +14,7 @@ from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files, read_file
+from phylostream.imaging.thumbnails import shrunk
 from phylostream.messages import Sighting
 from phylostream.synthetic.reposts import repost
 
@@ -105,7 +106,7 @@ def _original(path: Path) -> bytes | None:
         image = Image.fromarray(decode(read_file(path), longest=LONGEST).pixels)
     except RejectedError:
         return None
-    image.thumbnail((LONGEST, LONGEST))
+    image = shrunk(image, LONGEST)
     exif = Image.Exif()
     exif[ExifTags.Base.Artist] = AGENCY
     return encode(image, quality=95, exif=exif.tobytes()) if min(image.size) >= 64 else None

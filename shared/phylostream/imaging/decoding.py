@@ -15,7 +15,7 @@ from PIL.ImageFile import ImageFile
 
 from phylostream.errors import RejectedError
 from phylostream.geometry import Array, Size
-from phylostream.limits import MAX_BYTES, MAX_PIXELS
+from phylostream.limits import MAX_BYTES, MAX_PIXELS, MAX_SIDE
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
@@ -72,6 +72,8 @@ def open_image(data: bytes) -> ImageFile:
         image = Image.open(io.BytesIO(data), formats=FORMATS)
         if image.width * image.height > MAX_PIXELS:
             raise Image.DecompressionBombError
+    if max(image.size) > MAX_SIDE:
+        raise RejectedError("too_many_pixels", f"a side of the image is longer than the limit of {MAX_SIDE:,} pixels")
     return image
 
 

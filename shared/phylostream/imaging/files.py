@@ -27,15 +27,14 @@ def read_file(path: Path) -> bytes:
         check_length(path.stat().st_size)
         return path.read_bytes()
     except OSError as error:
-        raise RejectedError("unreadable", f"the file cannot be read: {error.strerror}") from error
+        raise RejectedError("unreadable", f"it cannot be read: {error.strerror}") from error
 
 
 def _visible_files(folder: Path) -> list[Path]:
-    def refuse(error: OSError) -> None:
-        raise PhylostreamError(f"the folder {error.filename} cannot be read: {error.strerror}")
-
+    """A folder that cannot be listed stands for its files, and is rejected like any file that cannot be read."""
     found: list[Path] = []
-    for parent, folders, names in os.walk(folder, onerror=refuse):
+    failures: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=failures.append):
         folders[:] = [name for name in folders if not name.startswith(".")]
         found += [Path(parent, name) for name in names if not name.startswith(".")]
-    return sorted(found)
+    return sorted([*found, *(Path(failure.filename) for failure in failures)])

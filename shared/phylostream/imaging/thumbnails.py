@@ -8,6 +8,11 @@ from phylostream.imaging.encoding import encode
 
 def thumbnail(data: bytes, longest: int = 320) -> bytes:
     """An upright JPEG with no metadata, at most `longest` pixels a side."""
-    image = Image.fromarray(decode(data, longest=longest).pixels)
-    image.thumbnail((longest, longest), Image.Resampling.LANCZOS)
-    return encode(image, quality=82)
+    return encode(shrunk(Image.fromarray(decode(data, longest=longest).pixels), longest), quality=82)
+
+
+def shrunk(image: Image.Image, longest: int) -> Image.Image:
+    """At most `longest` pixels a side, and at least one: Pillow's own `thumbnail` can round a strip down to none."""
+    scale = min(1, longest / max(image.size))
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    return image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=2)

@@ -15,6 +15,7 @@ from phylostream.errors import PhylostreamError
 from phylostream.features.extraction import extract
 from phylostream.geometry import Array
 from phylostream.imaging.decoding import decode, image_id
+from phylostream.imaging.thumbnails import shrunk
 from phylostream.synthetic.distortions import DISTORTIONS, distort
 
 MIN_PHOTOS = 20
@@ -51,8 +52,7 @@ class Calibration:
         photo_id = image_id(data)
         self._index.put(photo_id, photo_id, extract(data).entries)
         rng = random.Random(photo_id)
-        photo = Image.fromarray(decode(data, longest=LONGEST).pixels)
-        photo.thumbnail((2 * LONGEST, 2 * LONGEST))
+        photo = shrunk(Image.fromarray(decode(data, longest=LONGEST).pixels), 2 * LONGEST)
         copy = extract(distort(photo, rng.sample(DISTORTIONS, rng.randint(1, MAX_DISTORTIONS)), rng))
         if len(copy.keypoints) >= PROBES:
             self._copies[photo_id] = copy.keypoints["descriptor"][:PROBES].copy()
