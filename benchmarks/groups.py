@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from phylostream.detection.grouping import Grouping
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
-from phylostream.phylogeny.lineage import Lineage, Specimens
+from phylostream.phylogeny.lineage import DecodedImages, Lineage
 from phylostream.synthetic.families import Copy
 
 Parents = dict[str, str | None]
@@ -19,7 +19,7 @@ def detected(copies: Sequence[Copy]) -> list[list[Member]]:
 
 
 def empty_lineage(copies: Sequence[Copy]) -> Lineage:
-    return Lineage(Specimens({copy.id: copy.data for copy in copies}.__getitem__))
+    return Lineage(DecodedImages({copy.id: copy.data for copy in copies}.__getitem__))
 
 
 def learned_tree(copies: Sequence[Copy], trees: int = 1) -> Parents:

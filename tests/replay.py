@@ -36,8 +36,8 @@ def rebuild(events: Iterable[Json]) -> Trees:
 
 def trees_of(groups: Iterable[Json]) -> Trees:
     """The same shape, from groups as HTTP and `analyze` give them."""
-    fields = ("id", "parent", "confidence", "edits")
+    fields = ("id", "parent", "confidence", "edits", "no_ancestor_held")
     return {
-        group["id"]: {image["id"]: {name: image[name] for name in fields} for image in group["images"]}
+        group["id"]: {image["id"]: {name: image.get(name) for name in fields} for image in group["images"]}
         for group in groups
     }

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phylostream.errors import RejectedError
-from phylostream.fetching import Fetcher, UnavailableError, is_public, retry_after
+from phylostream.fetching import Fetcher, TemporaryFetchError, is_public, retry_after
 from tests.website import Website
 
 
@@ -107,7 +107,7 @@ def test_credentials_go_only_to_their_own_host_and_never_into_messages(site):
     error = refusal(at(site, "/in?key=hush", "me:hush@photos.example"), allowed=["photos.example", "cdn.example"])
     assert [request.headers["Authorization"] for request in site.requests] == ["Basic bWU6aHVzaA==", None]
     assert str(error) == "cdn.example answered 404 Not Found"
-    assert not isinstance(error, UnavailableError)
+    assert not isinstance(error, TemporaryFetchError)
 
 
 def test_a_large_answer_is_refused_with_or_without_a_length(site):
@@ -140,7 +140,7 @@ def test_a_passing_failure_says_when_to_come_back(site):
     site.pages["/busy"] = (429, {"Retry-After": "120"}, b"")
     site.pages["/short"] = (200, {"Content-Length": "100"}, b"half")
     assert refusal(at(site, "/busy")).retry_after == 120
-    assert isinstance(refusal(at(site, "/short")), UnavailableError)
+    assert isinstance(refusal(at(site, "/short")), TemporaryFetchError)
     assert 50 < retry_after({"Retry-After": formatdate(time.time() + 100, usegmt=True)}) <= 100
     assert retry_after({"Retry-After": "soon"}) is None
 

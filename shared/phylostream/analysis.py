@@ -20,7 +20,7 @@ from phylostream.geometry import Member
 from phylostream.imaging.decoding import image_id
 from phylostream.imaging.files import find_files, read_file
 from phylostream.messages import Analysis, Group, Image, Rejection, Sighting
-from phylostream.phylogeny.lineage import Lineage, Placement, Specimens
+from phylostream.phylogeny.lineage import DecodedImages, Lineage, Placement
 from phylostream.phylogeny.published import published_tree
 from phylostream.tuning import tune_process
 
@@ -124,7 +124,7 @@ def _build_tree(
 ) -> dict[str, Placement]:
     if dissimilarity == "published" and trees != "auto":
         return published_tree({identity: read_file(path) for identity, path in paths.items()}, trees)
-    lineage = Lineage(Specimens(lambda identity: read_file(paths[identity])))
+    lineage = Lineage(DecodedImages(lambda identity: read_file(paths[identity])))
     lineage.extend(members)
     return dict(lineage.placements) if trees == 1 else lineage.forest(trees)
 
@@ -135,9 +135,7 @@ def _group(
     images = [
         Image(
             id=member.image_id,
-            parent=(placement := placements[member.image_id]).parent,
-            confidence=placement.confidence,
-            edits=placement.edits,
+            **vars(placements[member.image_id]),
             sightings=[Sighting(source=str(path)) for path in files[member.image_id]],
         )
         for member in members

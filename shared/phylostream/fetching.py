@@ -35,7 +35,7 @@ RESERVED = [ipaddress.ip_network(block) for block in ("192.0.0.0/24", "192.88.99
 _lookups = ThreadPoolExecutor(64, thread_name_prefix="resolver")
 
 
-class UnavailableError(RejectedError):
+class TemporaryFetchError(RejectedError):
     """A fetch failed in a way that may pass, so it is worth trying again."""
 
     def __init__(self, code: str, reason: str, retry_after: float | None = None) -> None:
@@ -102,7 +102,7 @@ class Fetcher:
         self._tls = tls or httpx.create_ssl_context()
 
     async def fetch(self, url: str, headers: Mapping[str, str] | None = None) -> Fetched:
-        """GET a URL. Raises `RejectedError`, as an `UnavailableError` if trying later may help."""
+        """GET a URL. Raises `RejectedError`, as an `TemporaryFetchError` if trying later may help."""
         target = parse_url(url)
         try:
             async with asyncio.timeout(self._timeout):
@@ -112,12 +112,12 @@ class Fetcher:
                         return answer
                     target = parse_url(answer, base=target)
         except (TimeoutError, httpx.TimeoutException):
-            raise UnavailableError("fetch_timeout", f"{target.host} took too long to answer") from None
+            raise TemporaryFetchError("fetch_timeout", f"{target.host} took too long to answer") from None
         except (httpx.TransportError, OSError) as error:
             # A protocol error may quote the request or the answer; the system's errors quote neither.
             cause = "its answer was cut short or malformed" if isinstance(error, httpx.ProtocolError) else str(error)
             reason = f"could not fetch from {target.host}: {cause or 'the connection was lost'}"
-            raise UnavailableError("fetch_failed", reason) from None
+            raise TemporaryFetchError("fetch_failed", reason) from None
         except (zlib.error, UnicodeError):
             raise RejectedError("fetch_failed", f"could not fetch from {target.host}: bad encoding") from None
         raise RejectedError("too_many_redirects", f"the URL redirects more than {MAX_REDIRECTS} times")
@@ -133,7 +133,7 @@ class Fetcher:
             if not response.is_success and status != httpx.codes.NOT_MODIFIED:
                 reason = f"{url.host} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
                 if response.is_server_error or status in (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS):
-                    raise UnavailableError("fetch_failed", reason, retry_after(response.headers))
+                    raise TemporaryFetchError("fetch_failed", reason, retry_after(response.headers))
                 raise RejectedError("fetch_failed", reason)
             body = await self._read(response) if response.is_success else b""
             return Fetched(str(url.copy_with(userinfo=b"")), status, response.headers, body)

@@ -24,7 +24,8 @@ class Member:
     size: Size
     to_frame: Affine
     anchor_id: str | None = None  # the member that it was registered to; `to_frame` is most exact relative to that one
-    stated_at: float | None = None  # when a publisher says that it appeared, in epoch seconds
+    stated_at: float | None = None  # the earliest time at which a publisher says that it appeared, in epoch seconds
+    observed_at: float | None = None  # when it first reached the service
 
 
 def transform(affine: Affine, points: Array) -> Array:

@@ -2,9 +2,9 @@
 
 import re
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from phylostream.dates import parse_date
 from phylostream.phylogeny.describe.edits import Edits
@@ -20,6 +20,7 @@ EventType = Literal[
     "phylostream.image.detached.v1",
     "phylostream.sighting.removed.v1",
     "phylostream.group.merged.v1",
+    "phylostream.group.rebuilt.v1",
 ]
 
 
@@ -38,6 +39,9 @@ def _date(value: Any) -> datetime | None:
 
 Text = Annotated[str | None, BeforeValidator(_text)]
 Date = Annotated[datetime | None, BeforeValidator(_date)]
+
+
+_OPEN = ConfigDict(extra="allow")  # a client hands on the fields that a later release has added
 
 
 class Message(BaseModel):
@@ -59,6 +63,8 @@ class Sighting(Message):
 class Change(Message):
     """An image's entry in its group's tree."""
 
+    model_config = _OPEN
+
     id: str = Field(description="The SHA-256 of the image's bytes, in hex")
     parent: str | None
     confidence: float | None = Field(
@@ -66,6 +72,9 @@ class Change(Message):
         "null for an image that is alone"
     )
     edits: Edits | None = Field(description="What turns the parent into this image")
+    no_ancestor_held: float | None = Field(
+        default=None, description="The probability that it descends from none of the images held"
+    )
 
 
 class Image(Change):
@@ -107,6 +116,8 @@ class Detection(Message):
 class Update(Message):
     """One revision of a group. Applying them in order, skipping repeats, gives the group's tree."""
 
+    model_config = _OPEN
+
     group_id: str
     revision: int = Field(description="Counts from 1 without gaps")
     image_id: str | None = Field(default=None, description="The image that caused the event, if one did")
@@ -125,14 +136,32 @@ class Update(Message):
 class Event(Message):
     """A provenance event: CloudEvents 1.0 in structured JSON."""
 
+    model_config = _OPEN
+
     specversion: Literal["1.0"] = "1.0"
     id: str = Field(description="The group's id and the revision")
     source: str = "/phylostream"
-    type: EventType
+    type: str = Field(description="Later releases add types", examples=list(get_args(EventType)))
     subject: str = Field(description="The group's id")
     time: datetime
     datacontenttype: Literal["application/json"] = "application/json"
     data: Update
+
+    @model_validator(mode="before")
+    @classmethod
+    def _allow_unknown_types(cls, fields: Any) -> Any:
+        """What an event of an unknown type leaves out reads as an update that changes nothing."""
+        if not isinstance(fields, dict) or fields.get("type") in get_args(EventType):
+            return fields
+        nothing: dict[str, Any] = {
+            "group_id": fields.get("subject"),
+            "revision": 0,
+            "size": 0,
+            "roots": [],
+            "changes": [],
+            "removed": [],
+        }
+        return fields | {"data": nothing | (fields.get("data") or {})}
 
 
 class Position(Message):
@@ -163,6 +192,6 @@ class Receipt(Message):
 
 
 class Withdrawal(Message):
-    """A record for the images topic that removes a sighting, as when its post is deleted."""
+    """A record for the removals topic. It removes a sighting, as when its post is deleted."""
 
     remove_sighting: str = Field(description="The sighting's id")

@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 from phylostream.imaging.decoding import decode, image_id
-from phylostream.phylogeny.lineage import Lineage, Specimens
+from phylostream.phylogeny.lineage import DecodedImages, Lineage
 from phylostream.synthetic import editors
 from phylostream.synthetic.families import Copy, Habits, as_members, grow
 from tests.photos import encode, photo
@@ -41,12 +41,12 @@ def members(copies):
     return as_members(copies, Random(0))
 
 
-def specimens(copies, **options):
-    return Specimens({each.id: each.data for each in copies}.__getitem__, **options)
+def images(copies, **options):
+    return DecodedImages({each.id: each.data for each in copies}.__getitem__, **options)
 
 
 def grown(copies):
-    lineage = Lineage(specimens(copies))
+    lineage = Lineage(images(copies))
     for member in members(copies):
         lineage.add(member)
     return lineage

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
 
 from phylostream.geometry import resizing
 from phylostream.imaging.decoding import decode
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.decode.quantization import steps
 from phylostream.phylogeny.describe.changes import describe
 from phylostream.synthetic import editors
@@ -113,7 +113,9 @@ def test_edits_of_the_whole_picture_are_never_boxed_as_alterations(name, seed):
     cropped, cropping = editors.crop(scenes.pixels(root), rng)
     image, scaling = editors.resize(editors.enhance(cropped, rng)[0], rng)
     image = image.filter(ImageFilter.UnsharpMask(1, rng.choice([0, 60])))
-    edits = describe(Specimen(root.data), Specimen(encode(image, quality=rng.randint(60, 95))), scaling @ cropping)
+    edits = describe(
+        DecodedImage(root.data), DecodedImage(encode(image, quality=rng.randint(60, 95))), scaling @ cropping
+    )
     assert not edits.keys() & {"altered", "added"}
     kept = box(-cropping[0, 2], -cropping[1, 2], *cropped.size, within=4)
     assert edits.get("crop", {"x": 0, "y": 0, "width": root.size[0], "height": root.size[1]}) == kept

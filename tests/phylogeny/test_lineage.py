@@ -11,7 +11,7 @@ from phylostream.geometry import corners, resizing, transform
 from phylostream.imaging.decoding import image_id
 from phylostream.phylogeny import comparisons
 from phylostream.phylogeny.accuracy import compare, restrict
-from phylostream.phylogeny.lineage import Growth, Lineage, Placement, Specimens
+from phylostream.phylogeny.lineage import DecodedImages, Growth, Lineage, Placement
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.solve.windows import WINDOW
 from phylostream.synthetic import editors
@@ -32,8 +32,8 @@ class Shelf:
         self.cells = dict(sorted((self.cells | growth.cells).items()))
         self.placements |= growth.changes
 
-    def restore(self, specimens):
-        return Lineage(specimens, self.members, self.nodes, self.cells, self.placements)
+    def restore(self, images):
+        return Lineage(images, self.members, self.nodes, self.cells, self.placements)
 
 
 def roots_of(lineage):
@@ -59,14 +59,14 @@ def test_reposts_in_every_format_are_mostly_placed_right():
 
 
 def test_a_first_member_is_alone_and_is_not_even_decoded():
-    growth = Lineage(Specimens(no_pixels)).add(scenes.members(FAMILY)[0])
+    growth = Lineage(DecodedImages(no_pixels)).add(scenes.members(FAMILY)[0])
     assert growth == Growth({FAMILY[0].id: Placement(None, None, None)}, {}, {})
 
 
 def test_no_copy_is_surely_the_origin_until_the_original_comes_and_takes_over():
     order = [*FAMILY[1:], FAMILY[0]]
     *copies, original = scenes.members(order)
-    lineage = Lineage(scenes.specimens(order))
+    lineage = Lineage(scenes.images(order))
     for member in copies:
         lineage.add(member)
     (root,) = (placement for placement in lineage.placements.values() if placement.parent is None)
@@ -80,15 +80,15 @@ def test_no_copy_is_surely_the_origin_until_the_original_comes_and_takes_over():
 
 
 def test_a_lineage_restored_before_every_arrival_grows_the_same():
-    shelf, unbroken = Shelf(), Lineage(scenes.specimens(FAMILY))
+    shelf, unbroken = Shelf(), Lineage(scenes.images(FAMILY))
     for member in scenes.members(FAMILY[::-1]):
-        growth = shelf.restore(scenes.specimens(FAMILY, max_bytes=1)).add(member)
+        growth = shelf.restore(scenes.images(FAMILY, max_bytes=1)).add(member)
         assert growth == unbroken.add(member)
         shelf.members.append(member)
         shelf.keep(growth)
     assert shelf.placements == unbroken.placements
 
-    blind, child = shelf.restore(Specimens(no_pixels)), FAMILY[-1]
+    blind, child = shelf.restore(DecodedImages(no_pixels)), FAMILY[-1]
     assert blind.forest(3) == unbroken.forest(3)
     others = blind.alternatives(child.id)
     assert others and child.parent not in dict(others)
@@ -111,7 +111,7 @@ def test_a_forest_has_the_trees_asked_for_and_only_the_trees_edges(trees):
 def test_the_children_of_a_removed_image_go_to_its_parent_without_its_pixels():
     middle = next(each for each in FAMILY[1:] if each.id in scenes.truth(FAMILY).values())
     files = {each.id: each.data for each in FAMILY}
-    lineage = Lineage(Specimens(files.__getitem__))
+    lineage = Lineage(DecodedImages(files.__getitem__))
     for member in scenes.members(FAMILY):
         lineage.add(member)
     del files[middle.id]
@@ -126,7 +126,7 @@ def test_the_children_of_a_removed_image_go_to_its_parent_without_its_pixels():
 
 
 def test_a_preview_foretells_the_arrival_and_changes_nothing():
-    lineage, member = Lineage(scenes.specimens(FAMILY)), scenes.members(FAMILY)[4]
+    lineage, member = Lineage(scenes.images(FAMILY)), scenes.members(FAMILY)[4]
     for earlier in scenes.members(FAMILY)[:4]:
         lineage.add(earlier)
     before, foretold = dict(lineage.placements), lineage.preview(member, FAMILY[4].data)
@@ -148,7 +148,7 @@ def test_a_stated_time_decides_between_equal_pixels_but_not_against_them(earlier
     data = original.data + b"trailing metadata"
     for other, root in ((replace(original, id=image_id(data), data=data), earlier), (child, 0)):
         copies = [original, other]
-        lineage = Lineage(scenes.specimens(copies))
+        lineage = Lineage(scenes.images(copies))
         for place, member in enumerate(scenes.members(copies)):
             lineage.add(replace(member, stated_at=0 if place == earlier else 1e9))
         assert lineage.placements[copies[root].id].parent is None
@@ -158,7 +158,7 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
     monkeypatch.setattr(comparisons, "SAMPLE", 24)  # so that the walk is needed, as in a group of thousands
     copies = scenes.family(2 * WINDOW, "coffee", side=320)
     order = [*Random(0).sample(copies[1:], len(copies) - 1), copies[0]]
-    cache, shelf = scenes.specimens(order), Shelf()
+    cache, shelf = scenes.images(order), Shelf()
     lineage = Lineage(cache)
     for member in scenes.members(order):
         restored = shelf.restore(cache).add(member) if len(shelf.members) > len(order) - 8 else None
@@ -178,7 +178,7 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
 
 def test_in_a_large_group_no_copy_takes_the_root_without_being_compared_with_it():
     copies = grow(scenes.first("chelsea", 256), 3 * WINDOW, REPOSTED, Random(0))[:0:-1]
-    lineage, compared, roots = Lineage(scenes.specimens(copies)), set(), []
+    lineage, compared, roots = Lineage(scenes.images(copies)), set(), []
     for member, copy in zip(scenes.members(copies), copies, strict=True):
         foretold, growth = lineage.preview(member, copy.data), lineage.add(member)
         assert growth.changes[member.image_id] == foretold
@@ -213,12 +213,12 @@ def test_a_jpeg_that_is_stored_sideways_keeps_the_evidence_of_its_grid():
     exif[0x0112] = 6
     upright, file = scenes.pixels(FAMILY[0]).crop((0, 0, 381, 379)), io.BytesIO()
     upright.transpose(Image.Transpose.ROTATE_90).save(file, "JPEG", quality=70, exif=exif)
-    assert Specimens(lambda _: file.getvalue())["any"].on_lattice
+    assert DecodedImages(lambda _: file.getvalue())["any"].on_lattice
 
 
 def test_the_cache_drops_old_images_to_stay_within_its_bytes():
-    loads, size = [], scenes.specimens(FAMILY)[FAMILY[0].id].nbytes
-    cache = Specimens(lambda name: loads.append(name) or FAMILY[0].data, max_bytes=2 * size)
+    loads, size = [], scenes.images(FAMILY)[FAMILY[0].id].nbytes
+    cache = DecodedImages(lambda name: loads.append(name) or FAMILY[0].data, max_bytes=2 * size)
     for name in "abacab":
         assert cache[name].size == FAMILY[0].size
     assert loads == list("abcb")
@@ -232,6 +232,6 @@ def test_a_root_with_a_twin_that_cannot_be_ordered_is_not_surely_the_origin():
 
 
 def test_adding_many_at_once_ends_as_adding_each_does():
-    lineage = Lineage(scenes.specimens(FAMILY))
+    lineage = Lineage(scenes.images(FAMILY))
     lineage.extend(scenes.members(FAMILY[::-1]))
     assert lineage.placements == scenes.grown(FAMILY[::-1]).placements

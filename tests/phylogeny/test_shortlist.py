@@ -1,7 +1,7 @@
 import numpy as np
 
 from phylostream.geometry import resizing
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.measure.pairs import COUSIN, PAIR, PARENT
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.shortlist.signatures import UNRELATED, Probe
@@ -26,10 +26,10 @@ def test_a_glance_tells_a_small_crop_from_which_copy_it_was_cut():
     whole, chart = photo("astronaut"), resizing((512, 512), (1, 1))
     chart[:2, 2] += 0.5
     signatures = np.array(
-        [Probe(Specimen(encode(whole, quality=quality)), chart).signature(chart) for quality in (95, 30)]
+        [Probe(DecodedImage(encode(whole, quality=quality)), chart).signature(chart) for quality in (95, 30)]
     )
     crop = Probe(
-        Specimen(encode(whole.crop((160, 40, 320, 200)), quality=95)), chart @ [[1, 0, 160], [0, 1, 40], [0, 0, 1]]
+        DecodedImage(encode(whole.crop((160, 40, 320, 200)), quality=95)), chart @ [[1, 0, 160], [0, 1, 40], [0, 0, 1]]
     )
     sites = crop.glance_sites()
     near, far = crop.distances(signatures[:, sites], sites, passes=1)

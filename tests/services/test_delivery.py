@@ -8,7 +8,7 @@ from phylostream.client import UnreachableError
 from phylostream.errors import RejectedError
 from phylostream.stages.records import Record
 from phylostream.stages.stage import Stage
-from phylostream.store.database import ConflictError, UnavailableError
+from phylostream.store.database import ConflictError, OutageError
 from phylostream_services.pipeline import delivery
 from phylostream_services.pipeline.delivery import Delivery
 from phylostream_services.runtime.health import Health
@@ -49,7 +49,7 @@ class Scripted(Stage):
 @pytest.mark.parametrize(
     ("faults", "send_faults", "stored"),
     [
-        ([UnavailableError(), ConflictError(), UnavailableError()], [], "store"),
+        ([OutageError(), ConflictError(), OutageError()], [], "store"),
         ([], [UnreachableError()] * 2, "store"),
         ([KeyError()], [], "store"),
         ([KeyError()] * 3, [], "internal_error"),

@@ -11,7 +11,7 @@ from fastapi import Depends, Request
 
 from phylostream.stages.lookup import SearchResult, search
 from phylostream.stages.phylogeny.lineages import Lineages
-from phylostream.store.database import UnavailableError
+from phylostream.store.database import OutageError
 from phylostream_services.api.listeners import Feed
 from phylostream_services.api.refusals import BusyError
 from phylostream_services.runtime.resources import Arguments, Resources, Result
@@ -59,7 +59,7 @@ def service_of(request: Request) -> Service:
 async def _started_service(request: Request) -> Service:
     service = service_of(request)
     if not service.shared.health.started:
-        raise UnavailableError("the service is starting or stopping")
+        raise OutageError("the service is starting or stopping")
     return service
 
 

@@ -11,7 +11,7 @@ from sqlalchemy import Connection, func, select
 from phylostream.curation import corrections, rejections
 from phylostream.messages import storable
 from phylostream.store import outbox, reading
-from phylostream.store.database import NotFoundError, UnavailableError
+from phylostream.store.database import NotFoundError, OutageError
 from phylostream.store.tables import CORRECTIONS, dead_letters, images, news
 from phylostream_services.api.access import CORRECT
 from phylostream_services.api.context import Context, Service
@@ -34,7 +34,7 @@ router = APIRouter(prefix="/v1", tags=["corrections"], dependencies=[CORRECT])
 async def take_down(image_id: PathId, context: Context) -> ImageStatus:
     """Delete all that is held of an image, and ban its id, even if it has yet to arrive."""
     await context.shared.write(corrections.take_down, image_id)
-    with contextlib.suppress(UnavailableError):  # the workers empty the trash too
+    with contextlib.suppress(OutageError):  # the workers empty the trash too
         await asyncio.to_thread(corrections.empty_trash, context.store, image_id)
     await _healed(context)
     context.thumbnails.clear()
@@ -81,16 +81,16 @@ async def list_dead_letters(context: Context, after: After = 0) -> DeadLetterPag
 @router.post("/dead-letters/{number}/resend", status_code=204)
 async def resend(number: Annotated[int, Path(ge=0, lt=2**63)], context: Context) -> None:
     await asyncio.to_thread(rejections.resend, context.store, number)
-    context.shared.uploaded.ring()
+    context.shared.uploaded.wake()
 
 
 async def _healed(context: Service) -> None:
     def unfinished(connection: Connection, end: Any) -> int | None:
         return connection.scalar(select(end(news.c.number)).where(news.c.kind.in_(CORRECTIONS)))
 
-    with contextlib.suppress(TimeoutError, UnavailableError):
+    with contextlib.suppress(TimeoutError, OutageError):
         async with asyncio.timeout(HEALING_SECONDS):
             ours = await context.shared.read(unfinished, func.max)
-            context.shared.corrected.ring()
+            context.shared.corrected.wake()
             while ours and (oldest := await context.shared.read(unfinished, func.min)) and oldest <= ours:
                 await asyncio.sleep(0.02)

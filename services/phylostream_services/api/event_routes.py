@@ -12,7 +12,7 @@ from phylostream.client import Filter
 from phylostream.errors import RejectedError
 from phylostream.messages import Event
 from phylostream.store import outbox
-from phylostream.store.database import UnavailableError
+from phylostream.store.database import OutageError
 from phylostream.store.rows import AnyRow
 from phylostream.store.tables import events, groups
 from phylostream_services.api.access import READ
@@ -50,7 +50,7 @@ async def _stream(context: Service, last: int, only: Filter, follow: bool) -> As
     try:
         yield f"retry: 1000\nid: {last}\n\n"  # so that a client that has had no event yet can still resume
         # Ending the stream makes the client reconnect, and it is then told what is wrong.
-        with contextlib.suppress(UnavailableError, RejectedError):
+        with contextlib.suppress(OutageError, RejectedError):
             while not context.feed.closed:
                 rows = await context.shared.read(_page, last)
                 wanted = [row for row in rows if not only or only.passes(Event.model_validate_json(row.body).data)]

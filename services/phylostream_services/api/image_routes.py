@@ -50,7 +50,7 @@ async def publish(request: Request, body: Body, context: Context) -> Receipt:
         return inbox.add(connection, sighting, data, lane)
 
     receipt = await context.shared.write(accept)
-    context.shared.uploaded.ring()
+    context.shared.uploaded.wake()
     return receipt
 
 

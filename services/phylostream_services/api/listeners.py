@@ -4,9 +4,9 @@ import asyncio
 import contextlib
 
 from phylostream.store import outbox
-from phylostream.store.database import UnavailableError
+from phylostream.store.database import OutageError
 from phylostream_services.runtime.resources import Resources
-from phylostream_services.runtime.wakeup import Bell
+from phylostream_services.runtime.wakeup import Wakeup
 
 POLL = 0.05  # seconds that an event written by another process may wait
 
@@ -17,7 +17,7 @@ class Feed:
         self.listeners = 0
         self._shared = shared
         self._latest = 0
-        self._grown = Bell()
+        self._grown = Wakeup()
         self._polling: asyncio.Task[None] | None = None
 
     async def wait_beyond(self, number: int, timeout: float) -> None:
@@ -25,17 +25,17 @@ class Feed:
         if self._polling is None or self._polling.done():
             self._polling = asyncio.create_task(self._poll())
         if self._latest <= number and not self.closed:
-            await asyncio.wait([self._grown.rung], timeout=timeout)
+            await asyncio.wait([self._grown.next], timeout=timeout)
 
     def close(self) -> None:
         self.closed = True
-        self._grown.ring()
+        self._grown.wake()
 
     async def _poll(self) -> None:
         while self.listeners:
-            rung = self._shared.published.rung
-            with contextlib.suppress(UnavailableError):
+            woken = self._shared.published.next
+            with contextlib.suppress(OutageError):
                 if (latest := await self._shared.read(outbox.last_event)) != self._latest:
                     self._latest = latest
-                    self._grown.ring()
-            await asyncio.wait([rung], timeout=POLL)
+                    self._grown.wake()
+            await asyncio.wait([woken], timeout=POLL)

@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.messages import Message, storable
-from phylostream.store.database import NotFoundError, UnavailableError
+from phylostream.store.database import NotFoundError, OutageError
 from phylostream_services.runtime import metrics
 
 RETRY_AFTER = {"Retry-After": "1"}
@@ -47,7 +47,7 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
         case BusyError():
             status, code, headers = 429, "busy", RETRY_AFTER
             metrics.THROTTLED.inc()
-        case UnavailableError():  # the details name internal hosts
+        case OutageError():  # the details name internal hosts
             status, code, reason, headers = 503, "unavailable", reason.partition(":")[0], RETRY_AFTER
         case HTTPException():
             status, code, reason = error.status_code, HTTPStatus(error.status_code).name.lower(), str(error.detail)

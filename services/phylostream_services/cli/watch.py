@@ -13,7 +13,7 @@ from phylostream_services.settings import ClientSettings, listed, setting
 
 if TYPE_CHECKING:
     from phylostream_services.sources.ledger import Ledger
-    from phylostream_services.sources.publisher import Courier
+    from phylostream_services.sources.publisher import Publisher
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,9 +49,9 @@ def feed(
 
     hosts = _allowed_hosts(settings, urls)
 
-    async def follow(courier: "Courier", ledger: "Ledger") -> None:
+    async def follow(publisher: "Publisher", ledger: "Ledger") -> None:
         fetcher = Fetcher(hosts, max_bytes=MAX_FEED_BYTES)
-        await asyncio.gather(*(Feed(url, interval, fetcher, courier, ledger).follow() for url in dict.fromkeys(urls)))
+        await asyncio.gather(*(Feed(url, interval, fetcher, publisher, ledger).follow() for url in dict.fromkeys(urls)))
 
     _run(settings, hosts, follow)
 
@@ -71,7 +71,7 @@ def bluesky(
 
     hosts = _allowed_hosts(settings, [settings.plc_directory, settings.handle_resolver])
 
-    async def follow(courier: "Courier", ledger: "Ledger") -> None:
+    async def follow(publisher: "Publisher", ledger: "Ledger") -> None:
         fetcher = Fetcher(hosts, max_bytes=LOOKUP_BYTES, timeout=LOOKUP_SECONDS)
         directory, dids = Directory(fetcher, settings.plc_directory, settings.handle_resolver), []
         for account in accounts or []:
@@ -79,7 +79,7 @@ def bluesky(
                 dids.append(account if account.startswith("did:") else await directory.did_of(account))
             except PhylostreamError as error:
                 raise PhylostreamError(f"cannot find the account {account}: {error}") from None
-        await Bluesky(settings.jetstream, words or [], dids, directory, courier, ledger).follow()
+        await Bluesky(settings.jetstream, words or [], dids, directory, publisher, ledger).follow()
 
     _run(settings, hosts, follow)
 
@@ -93,7 +93,7 @@ def folder(
     """The images in a folder, and those that are added to it."""
     from phylostream_services.sources.folder import Folder
 
-    _run(settings, [], lambda courier, ledger: Folder(path, interval, courier, ledger, settings.data).follow())
+    _run(settings, [], lambda publisher, ledger: Folder(path, interval, publisher, ledger, settings.data).follow())
 
 
 def _allowed_hosts(settings: WatchSettings, urls: list[str]) -> list[str]:
@@ -108,7 +108,7 @@ def _allowed_hosts(settings: WatchSettings, urls: list[str]) -> list[str]:
 
 
 def _run(
-    settings: WatchSettings, hosts: list[str], follow: Callable[["Courier", "Ledger"], Coroutine[Any, Any, None]]
+    settings: WatchSettings, hosts: list[str], follow: Callable[["Publisher", "Ledger"], Coroutine[Any, Any, None]]
 ) -> None:
     import asyncio
     import contextlib
@@ -116,12 +116,12 @@ def _run(
 
     from phylostream.fetching import Fetcher
     from phylostream_services.sources.ledger import Ledger
-    from phylostream_services.sources.publisher import Courier
+    from phylostream_services.sources.publisher import Publisher
 
     async def main() -> None:
         async with settings.client() as client:
             with contextlib.closing(Ledger(settings.data.expanduser() / "sources.db")) as ledger:
-                await follow(Courier(client, Fetcher(hosts)), ledger)
+                await follow(Publisher(client, Fetcher(hosts)), ledger)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stopping anywhere is safe
     with contextlib.suppress(KeyboardInterrupt):

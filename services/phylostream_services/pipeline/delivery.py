@@ -10,7 +10,7 @@ import structlog
 from phylostream.errors import RejectedError
 from phylostream.stages.records import Note, Record
 from phylostream.stages.stage import Stage
-from phylostream.store.database import ConflictError, UnavailableError
+from phylostream.store.database import ConflictError, OutageError
 from phylostream_services.runtime import metrics
 from phylostream_services.runtime.health import Health
 
@@ -67,7 +67,7 @@ class Delivery:
                 notes = self._stage.process(record)
             except ConflictError:
                 metrics.RETRIES.labels(self.name, "conflict").inc()
-            except UnavailableError:
+            except OutageError:
                 metrics.RETRIES.labels(self.name, "outage").inc()
                 raise
             except RejectedError as error:
@@ -88,7 +88,7 @@ class Delivery:
         metrics.RECORDS.labels(self.name, "rejected").inc()
         try:
             return self._stage.reject(record, error)
-        except UnavailableError:
+        except OutageError:
             raise
         except Exception:
             log.exception("a dead letter could not be stored", stage=self.name, record=record.position)

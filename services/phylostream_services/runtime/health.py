@@ -9,9 +9,9 @@ import structlog
 from aiokafka.errors import KafkaError
 
 from phylostream.client import UnreachableError
-from phylostream.store.database import UnavailableError
+from phylostream.store.database import OutageError
 
-OUTAGES = (UnavailableError, UnreachableError, KafkaError)
+OUTAGES = (OutageError, UnreachableError, KafkaError)
 FIRST_PAUSE, LONGEST_PAUSE = 0.1, 2.0  # seconds between tries
 REMINDER = 30  # seconds between log lines about one outage
 

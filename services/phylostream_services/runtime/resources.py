@@ -17,7 +17,7 @@ from phylostream.store.inbox import Depth
 from phylostream.store.objects import read_reference
 from phylostream_services.runtime import metrics
 from phylostream_services.runtime.health import Health
-from phylostream_services.runtime.wakeup import Bell
+from phylostream_services.runtime.wakeup import Wakeup
 from phylostream_services.settings import Settings, listed
 
 Arguments = TypeVarTuple("Arguments")
@@ -32,9 +32,9 @@ class Resources:
         self.store = settings.store()
         self.health = Health()
         self.process_id = uuid.uuid4().hex
-        self.uploaded = Bell()  # this process has put a file in the inbox
-        self.corrected = Bell()  # this process has made a correction
-        self.published = Bell()  # this process may have written events
+        self.uploaded = Wakeup()  # this process has put a file in the inbox
+        self.corrected = Wakeup()  # this process has made a correction
+        self.published = Wakeup()  # this process may have written events
         self._writer = ThreadPoolExecutor(1, "writer")  # writers take turns, and must not use up the readers' threads
 
     @cached_property

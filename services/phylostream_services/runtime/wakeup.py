@@ -3,12 +3,12 @@
 import asyncio
 
 
-class Bell:
-    """Take `rung` before looking for work and wait on it afterwards, so that no ring falls between the two."""
+class Wakeup:
+    """Take `next` before looking for work and wait on it afterwards, so that no call falls between the two."""
 
     def __init__(self) -> None:
-        self.rung: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.next: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
-    def ring(self) -> None:
-        self.rung.set_result(None)
-        self.rung = asyncio.get_running_loop().create_future()
+    def wake(self) -> None:
+        self.next.set_result(None)
+        self.next = asyncio.get_running_loop().create_future()

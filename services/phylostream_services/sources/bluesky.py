@@ -15,12 +15,12 @@ from websockets.exceptions import InvalidURI, WebSocketException
 
 from phylostream.dates import parse_date
 from phylostream.errors import PhylostreamError, RejectedError
-from phylostream.fetching import UnavailableError
+from phylostream.fetching import TemporaryFetchError
 from phylostream.messages import Sighting
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.atproto import Directory, embedded_images
 from phylostream_services.sources.ledger import Ledger
-from phylostream_services.sources.publisher import Courier, Parcel
+from phylostream_services.sources.publisher import Publication, Publisher
 
 POSTS = "app.bsky.feed.post"
 SECOND = 1_000_000  # cursors are in microseconds
@@ -40,7 +40,7 @@ class _Step:
 
     cursor: int
     key: str | None = None  # in the ledger: a post's, or the start of all an account's
-    parcels: "asyncio.Task[list[Parcel]] | None" = None
+    publications: "asyncio.Task[list[Publication]] | None" = None
     keep: list[str] = field(default_factory=list)  # the sightings that the post now has
 
 
@@ -53,14 +53,14 @@ class Bluesky:
         words: Sequence[str],
         dids: Sequence[str],
         directory: Directory,
-        courier: Courier,
+        publisher: Publisher,
         ledger: Ledger,
     ) -> None:
         self._url = url
         self._dids = dids
         self._words = re.compile(_WHOLE_WORDS.format("|".join(map(re.escape, words))) if words else "", re.IGNORECASE)
         self._directory = directory
-        self._courier = courier
+        self._publisher = publisher
         self._ledger = ledger
         self._cursor_key = sighting_id("cursor", sorted(words), sorted(dids))  # cursors hold across instances
 
@@ -73,7 +73,7 @@ class Bluesky:
                     await self._consume(socket)
             except InvalidURI:
                 raise PhylostreamError("Jetstream's address must start with ws:// or wss://") from None
-            except (WebSocketException, OSError, UnavailableError) as error:
+            except (WebSocketException, OSError, TemporaryFetchError) as error:
                 log.warning("reconnecting to Jetstream", reason=str(error))
             advanced = self._ledger.get(self._cursor_key, 0) > before
             retry = FIRST_RETRY if advanced else min(2 * retry, LONGEST_RETRY)
@@ -107,8 +107,8 @@ class Bluesky:
         finally:
             reader.cancel()
             while not steps.empty():
-                if isinstance(step := steps.get_nowait(), _Step) and step.parcels:
-                    step.parcels.cancel()
+                if isinstance(step := steps.get_nowait(), _Step) and step.publications:
+                    step.publications.cancel()
 
     def _plan(self, message: str | bytes) -> _Step | None:
         try:
@@ -146,29 +146,31 @@ class Bluesky:
         keep = [str(sighting.sighting_id) for sighting in sightings.values()]
         return _Step(cursor, key, asyncio.create_task(self._download(did, new)) if new else None, keep)
 
-    async def _download(self, did: str, sightings: dict[str, Sighting]) -> list[Parcel]:
+    async def _download(self, did: str, sightings: dict[str, Sighting]) -> list[Publication]:
         try:
             account = await self._directory.account(did)
         except RejectedError as error:
             # The one directory of did:plc is worth waiting for. A did:web is anyone's server, and could stall us.
-            if isinstance(error, UnavailableError) and did.startswith("did:plc:"):
+            if isinstance(error, TemporaryFetchError) and did.startswith("did:plc:"):
                 raise
             log.warning("skipped", account=did, reason=error.reason)
             return []
         for cid, sighting in sightings.items():
             sighting.source, sighting.image_url = account.name, account.blob_url(cid)
-        return [parcel for sighting in sightings.values() if (parcel := await self._courier.collect(sighting))]
+        return [
+            publication for sighting in sightings.values() if (publication := await self._publisher.collect(sighting))
+        ]
 
     async def _apply(self, step: _Step) -> bool:
         """Publish and withdraw, and say whether there was anything to do."""
         if step.key is None:
             return False
-        for parcel in await step.parcels if step.parcels else []:
-            await self._courier.deliver(parcel)
+        for publication in await step.publications if step.publications else []:
+            await self._publisher.deliver(publication)
         posts = self._ledger.starting_with(step.key)
         for post in posts:
             for sighting in set(self._ledger.get(post)) - set(step.keep):
-                await self._courier.withdraw(sighting)
+                await self._publisher.withdraw(sighting)
             if not step.keep:
                 self._ledger.delete(post)
         if step.keep:

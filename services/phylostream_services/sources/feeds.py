@@ -7,13 +7,13 @@ from dataclasses import asdict, dataclass, field
 import structlog
 
 from phylostream.errors import RejectedError
-from phylostream.fetching import Fetched, Fetcher, UnavailableError
+from phylostream.fetching import Fetched, Fetcher, TemporaryFetchError
 from phylostream.messages import Sighting
 from phylostream.sighting_fields import redact
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.feed_entries import read_feed
 from phylostream_services.sources.ledger import Ledger
-from phylostream_services.sources.publisher import Courier
+from phylostream_services.sources.publisher import Publisher
 
 MAX_FEED_BYTES = 20 * 2**20
 LONGEST_BACK_OFF = 3600.0  # seconds: longer spares a dead host, shorter notices sooner that it is back
@@ -33,11 +33,11 @@ class _Progress:
 
 
 class Feed:
-    def __init__(self, url: str, interval: float, fetcher: Fetcher, courier: Courier, ledger: Ledger) -> None:
+    def __init__(self, url: str, interval: float, fetcher: Fetcher, publisher: Publisher, ledger: Ledger) -> None:
         self._url = url
         self._interval = interval
         self._fetcher = fetcher
-        self._courier = courier
+        self._publisher = publisher
         self._ledger = ledger
         self._key = sighting_id("progress", url)  # hashed, since the URL may hold a password
 
@@ -70,12 +70,14 @@ class Feed:
 
     async def _publish(self, sightings: list[Sighting]) -> None:
         for start in range(0, len(sightings), DOWNLOADS):
-            for parcel in await asyncio.gather(*map(self._courier.collect, sightings[start : start + DOWNLOADS])):
-                if parcel:
-                    await self._courier.deliver(parcel)
+            for publication in await asyncio.gather(
+                *map(self._publisher.collect, sightings[start : start + DOWNLOADS])
+            ):
+                if publication:
+                    await self._publisher.deliver(publication)
 
     def _back_off(self, progress: _Progress, error: RejectedError) -> float:
-        asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER) if isinstance(error, UnavailableError) else 0
+        asked = min(error.retry_after or 0, LONGEST_RETRY_AFTER) if isinstance(error, TemporaryFetchError) else 0
         progress.failures = min(progress.failures + 1, 20)
         progress.not_before = time.time() + asked
         self._ledger.put(self._key, asdict(progress))

@@ -15,7 +15,7 @@ from phylostream.imaging.files import read_file
 from phylostream.messages import Sighting
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.ledger import Ledger
-from phylostream_services.sources.publisher import Courier, Parcel
+from phylostream_services.sources.publisher import Publication, Publisher
 
 UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", "~")
 
@@ -28,11 +28,11 @@ class Folder:
     """A file is taken once it is unchanged between two scans and decodes to its end, since a writer may pause."""
 
     def __init__(
-        self, path: Path, interval: float, courier: Courier, ledger: Ledger, ignored: Path | None = None
+        self, path: Path, interval: float, publisher: Publisher, ledger: Ledger, ignored: Path | None = None
     ) -> None:
         self._path = path.resolve()
         self._interval = interval
-        self._courier = courier
+        self._publisher = publisher
         self._ledger = ledger
         self._ignored = ignored and ignored.resolve()
         self._last_scan: dict[Path, Stamp] = {}
@@ -67,7 +67,7 @@ class Folder:
                     source=str(path.relative_to(self._path.parent)),
                     published_at=datetime.fromtimestamp(stamp[1] / 1e9, UTC),
                 )
-                await self._courier.deliver(Parcel(sighting, data))
+                await self._publisher.deliver(Publication(sighting, data))
                 self._ledger.put(key, stamp)
         self._handled[path] = stamp
 

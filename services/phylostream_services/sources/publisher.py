@@ -8,7 +8,7 @@ import structlog
 
 from phylostream.client import Client, UnreachableError
 from phylostream.errors import RejectedError
-from phylostream.fetching import Fetcher, UnavailableError
+from phylostream.fetching import Fetcher, TemporaryFetchError
 from phylostream.messages import Sighting
 from phylostream.sighting_fields import redact
 
@@ -18,36 +18,36 @@ log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Parcel:
+class Publication:
     sighting: Sighting
     data: bytes | None  # None leaves the fetching to the service
 
 
-class Courier:
+class Publisher:
     """Waits for a service that is down, and gives up only on an image that can never be used."""
 
     def __init__(self, client: Client, fetcher: Fetcher) -> None:
         self._client = client
         self._fetcher = fetcher
 
-    async def collect(self, sighting: Sighting) -> Parcel | None:
+    async def collect(self, sighting: Sighting) -> Publication | None:
         """Download a sighting's image. If its host is having trouble, the service's inbox will keep trying."""
         try:
-            return Parcel(sighting, (await self._fetcher.fetch(sighting.image_url or "")).body)
-        except UnavailableError:
-            return Parcel(sighting, None)
+            return Publication(sighting, (await self._fetcher.fetch(sighting.image_url or "")).body)
+        except TemporaryFetchError:
+            return Publication(sighting, None)
         except RejectedError as error:
             log.warning("skipped", image=redact(sighting.image_url or ""), reason=error.reason)
             return None
 
-    async def deliver(self, parcel: Parcel) -> None:
-        sighting = parcel.sighting
+    async def deliver(self, publication: Publication) -> None:
+        sighting = publication.sighting
         about = {"source": sighting.source} | ({"image": redact(sighting.image_url)} if sighting.image_url else {})
         try:
-            await _patiently(lambda: self._client.publish(parcel.data, sighting))
+            await _patiently(lambda: self._client.publish(publication.data, sighting))
         except RejectedError as error:
-            if error.code == "too_many_bytes" and parcel.data and sighting.image_url:
-                return await self.deliver(Parcel(sighting, None))  # too large for the broker, but its URL is not
+            if error.code == "too_many_bytes" and publication.data and sighting.image_url:
+                return await self.deliver(Publication(sighting, None))  # too large for the broker, but its URL is not
             log.warning("skipped", **about, reason=error.reason)
         else:
             log.info("published", **about)

@@ -9,7 +9,7 @@ import numpy as np
 
 from phylostream.geometry import Affine, Array, Member, corners, resizing, transform
 from phylostream.phylogeny.align.tracking import refine, scale_of
-from phylostream.phylogeny.decode.decoded import Specimen, Specimens
+from phylostream.phylogeny.decode.decoded import DecodedImage, DecodedImages
 from phylostream.phylogeny.measure.pairs import PAIR, earlier_first, gather, turned
 from phylostream.phylogeny.score.model import relate
 from phylostream.phylogeny.score.network import Network
@@ -36,45 +36,43 @@ class Node:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Comparisons:
     """A group's members, their nodes, and the pairs compared so far. It is never changed, only succeeded."""
 
-    specimens: Specimens
+    images: DecodedImages
     members: Sequence[Member]
     nodes: Sequence[Node]  # empty while there is only one member
     pairs: Array
 
-    def joined(self, member: Member, network: Network | None) -> "Survey":
+    def joined(self, member: Member, network: Network | None) -> "Comparisons":
         """With one more member, whose pairs come last.
 
         `network` relates each pair, and so steers the shortlist. To train one, None compares the whole pool.
         """
-        specimen = self.specimens[member.image_id]
+        decoded = self.images[member.image_id]
         nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
         guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
         is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
         if is_large or self.members[anchor].image_id != member.anchor_id:
-            guess = refine(specimen, self.specimens[self.members[anchor].image_id], guess)
+            guess = refine(decoded, self.images[self.members[anchor].image_id], guess)
         chart = nodes[anchor].chart @ guess
-        probe, place = Probe(specimen, chart), len(nodes)
+        probe, place = Probe(decoded, chart), len(nodes)
         grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, np.empty(0))])
-        fresh, chart = grown._search(place, specimen, probe, anchor, network)
+        fresh, chart = grown._search(place, decoded, probe, anchor, network)
         node = Node(chart, probe.signature(chart))
         return replace(grown, nodes=[*nodes, node], pairs=_extended(self.pairs, fresh))
 
-    def without(self, places: Sequence[int]) -> "Survey":
+    def without(self, places: Sequence[int]) -> "Comparisons":
         kept = np.setdiff1d(np.arange(len(self.members)), places)
         pairs = self.pairs[np.isin(self.pairs["ends"], kept).all(axis=1)]
         pairs["ends"] = np.searchsorted(kept, pairs["ends"])
         nodes = [self.nodes[place] for place in kept] if self.nodes else []
-        return Survey(self.specimens, [self.members[place] for place in kept], nodes, pairs)
+        return Comparisons(self.images, [self.members[place] for place in kept], nodes, pairs)
 
-    def revisited(self, place: int, relative: int, network: Network) -> "Survey":
+    def revisited(self, place: int, relative: int, network: Network) -> "Comparisons":
         """With the pairs that a member would get if it arrived now and does not have yet, and one with `relative`."""
-        specimen = self.specimens[self.members[place].image_id]
-        fresh, _ = self._search(
-            place, specimen, Probe(specimen, self.nodes[place].chart), relative, network, insist=True
-        )
+        decoded = self.images[self.members[place].image_id]
+        fresh, _ = self._search(place, decoded, Probe(decoded, self.nodes[place].chart), relative, network, insist=True)
         return replace(self, pairs=_extended(self.pairs, earlier_first(fresh)))
 
     def touching(self, places: Sequence[int] | Array) -> Array:
@@ -99,7 +97,7 @@ class Survey:
         first = self.members[0]
         chart = resizing(first.size, (1, 1))
         chart[:2, 2] += 0.5
-        return Node(chart, Probe(self.specimens[first.image_id], chart).signature(chart))
+        return Node(chart, Probe(self.images[first.image_id], chart).signature(chart))
 
     def _anchor(self, member: Member) -> int:
         """The member that the detector aligned it to or, if that is not here, the one that lies most like it."""
@@ -131,7 +129,13 @@ class Survey:
         return np.union1d(selection.pool_of(glances, self.touching(np.isfinite(glances))), [relative])
 
     def _search(
-        self, place: int, specimen: Specimen, probe: Probe, relative: int, network: Network | None, insist: bool = False
+        self,
+        place: int,
+        decoded: DecodedImage,
+        probe: Probe,
+        relative: int,
+        network: Network | None,
+        insist: bool = False,
     ) -> tuple[Array, Affine]:
         """A member's new pairs, and its chart as its closest kin corrects it."""
         pool, chart = self._pool(place, probe, relative), self.nodes[place].chart
@@ -147,9 +151,9 @@ class Survey:
                 pairs = np.zeros(len(new), PAIR)
                 pairs["ends"] = [(other, place) for other in new]
                 pairs["distance"] = distances[np.searchsorted(pool, new)]
-                kin = [self.specimens[self.members[other].image_id] for other in new]
+                kin = [self.images[self.members[other].image_id] for other in new]
                 charts = np.array([self.nodes[other].chart for other in new])
-                pairs["evidence"], pairs["map"] = gather(kin, specimen, np.linalg.inv(chart) @ charts)
+                pairs["evidence"], pairs["map"] = gather(kin, decoded, np.linalg.inv(chart) @ charts)
                 if network:
                     pairs["relation"] = relate(network, pairs["evidence"])
                 if pairs["distance"][best := pairs["distance"].argmin()] < closest:

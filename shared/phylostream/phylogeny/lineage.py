@@ -9,8 +9,8 @@ from typing import Literal
 import numpy as np
 
 from phylostream.geometry import Affine, Array, Member
-from phylostream.phylogeny.comparisons import Node, Survey
-from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.comparisons import Comparisons, Node
+from phylostream.phylogeny.decode.decoded import DecodedImages
 from phylostream.phylogeny.describe.changes import describe
 from phylostream.phylogeny.describe.edits import Edits
 from phylostream.phylogeny.measure.pairs import PAIR
@@ -18,7 +18,7 @@ from phylostream.phylogeny.score import model
 from phylostream.phylogeny.shortlist.signatures import POINTS
 from phylostream.phylogeny.solve.windows import NO_PARENT, WINDOW, Solution, solve, window_round
 
-__all__ = ["MODEL", "Growth", "Lineage", "Placement", "Specimens"]
+__all__ = ["MODEL", "DecodedImages", "Growth", "Lineage", "Placement"]
 
 MODEL = f"lineage-1-{model.fingerprint()}"  # the number is the version of the stored nodes and cells
 JITTER = 0.03  # a confidence that moves by less is not worth an event
@@ -36,6 +36,7 @@ class Placement:
     parent: str | None
     confidence: float | None
     edits: Edits | None
+    no_ancestor_held: float | None = None
 
 
 ALONE = Placement(None, None, None)
@@ -58,7 +59,7 @@ class Lineage:
 
     def __init__(
         self,
-        specimens: Specimens,
+        images: DecodedImages,
         members: Sequence[Member] = (),
         nodes: Mapping[str, bytes] = MappingProxyType({}),
         cells: Mapping[tuple[str, str], bytes] = MappingProxyType({}),
@@ -70,7 +71,7 @@ class Lineage:
         pairs = np.frombuffer(b"".join(cells.values()), PAIR).copy()
         pairs["ends"] = np.reshape([self._places[image_id] for key in cells for image_id in key], (-1, 2))
         restored = [Node.from_bytes(nodes[image_id]) for image_id in ids] if nodes or len(ids) > 1 else []
-        self._survey = Survey(specimens, list(members), restored, pairs)
+        self._comparisons = Comparisons(images, list(members), restored, pairs)
         self._placements = {image_id: placements.get(image_id, ALONE) for image_id in ids}
         self._parents = self._parent_places(self._places)
 
@@ -80,7 +81,7 @@ class Lineage:
 
     @property
     def nbytes(self) -> int:
-        return self._survey.pairs.nbytes + len(self._places) * (2 * POINTS + 2000)
+        return self._comparisons.pairs.nbytes + len(self._places) * (2 * POINTS + 2000)
 
     def add(self, member: Member) -> Growth:
         """Place an arrival. It may take over children, or the root."""
@@ -91,26 +92,26 @@ class Lineage:
         for start in range(0, len(members), EXPLAINED_TOGETHER):
             for member in members[start : start + EXPLAINED_TOGETHER]:
                 self._add(member, explain=False)
-            self._placements = _explained(self._survey, self._places, self._placements)
+            self._placements = _explained(self._comparisons, self._places, self._placements)
 
     def _add(self, member: Member, *, explain: bool) -> Growth:
-        before, image_id = self._survey, member.image_id
+        before, image_id = self._comparisons, member.image_id
         if image_id in self._places:
             return Growth({}, {}, {})
         if not self._places:
-            self._survey, self._parents = replace(before, members=[member], nodes=[]), np.array([NO_PARENT])
+            self._comparisons, self._parents = replace(before, members=[member], nodes=[]), np.array([NO_PARENT])
             self._places[image_id], self._placements[image_id] = 0, ALONE
             return Growth({image_id: ALONE}, {}, {})
-        survey, parents, solution = self._try(before, member)
-        changes = self._changes(survey, solution)
+        comparisons, parents, solution = self._try(before, member)
+        changes = self._changes(comparisons, solution)
         if explain:
-            changes = _explained(survey, ChainMap({image_id: len(self._places)}, self._places), changes)
+            changes = _explained(comparisons, ChainMap({image_id: len(self._places)}, self._places), changes)
         parents[solution.window] = solution.parents
-        self._survey, self._parents, self._places[image_id] = survey, parents, len(self._places)
+        self._comparisons, self._parents, self._places[image_id] = comparisons, parents, len(self._places)
         self._placements.update(changes)
-        fresh = range(len(before.nodes), len(survey.nodes))
-        nodes = {survey.members[place].image_id: survey.nodes[place].to_bytes() for place in fresh}
-        return Growth(changes, nodes, _records(survey, len(before.pairs)))
+        fresh = range(len(before.nodes), len(comparisons.nodes))
+        nodes = {comparisons.members[place].image_id: comparisons.nodes[place].to_bytes() for place in fresh}
+        return Growth(changes, nodes, _records(comparisons, len(before.pairs)))
 
     def remove(self, image_ids: Iterable[str]) -> Growth:
         """Find new parents for the children of these images, which are not loaded."""
@@ -118,37 +119,37 @@ class Lineage:
         if not gone:
             return Growth({}, {}, {})
         for place in gone:
-            self._survey.specimens.forget(self._survey.members[place].image_id)
-        survey = self._survey.without(gone)
-        places = {member.image_id: place for place, member in enumerate(survey.members)}
-        parents, known = self._parent_places(places), len(survey.pairs)
+            self._comparisons.images.forget(self._comparisons.members[place].image_id)
+        comparisons = self._comparisons.without(gone)
+        places = {member.image_id: place for place, member in enumerate(comparisons.members)}
+        parents, known = self._parent_places(places), len(comparisons.pairs)
         changes = {image_id: ALONE for image_id in places if len(places) == 1 and self._placements[image_id] != ALONE}
         if len(places) > 1:
             orphans = np.flatnonzero(parents == NO_PARENT).tolist()
             for place in orphans:
-                above = self._placements[survey.members[place].image_id].parent
+                above = self._placements[comparisons.members[place].image_id].parent
                 while above is not None and above not in places:
                     above = self._placements[above].parent
                 relative = places[above] if above else next(other for other in (*orphans, 0, 1) if other != place)
-                survey = survey.revisited(place, relative, model.shipped().pair)
-            solution = self._solve(survey, parents, orphans)
-            changes = _explained(survey, places, self._changes(survey, solution))
+                comparisons = comparisons.revisited(place, relative, model.shipped().pair)
+            solution = self._solve(comparisons, parents, orphans)
+            changes = _explained(comparisons, places, self._changes(comparisons, solution))
             parents[solution.window] = solution.parents
-        self._survey, self._parents, self._places = survey, parents, places
+        self._comparisons, self._parents, self._places = comparisons, parents, places
         self._placements = {image_id: self._placements[image_id] for image_id in places} | changes
-        return Growth(changes, {}, _records(survey, known))
+        return Growth(changes, {}, _records(comparisons, known))
 
     def preview(self, member: Member, data: bytes) -> Placement:
         """Where an image would sit, if it were added."""
         if member.image_id in self._places or not self._places:
             return self._placements.get(member.image_id, ALONE)
-        specimens = self._survey.specimens.including(member.image_id, data)
-        survey, _, solution = self._try(replace(self._survey, specimens=specimens), member)
+        images = self._comparisons.images.including(member.image_id, data)
+        comparisons, _, solution = self._try(replace(self._comparisons, images=images), member)
         parent, place = int(solution.parents[-1]), len(self._places)
         if parent == NO_PARENT:
             return Placement(None, _origin_confidence(solution), None)
-        parent_id = survey.members[parent].image_id
-        edits = describe(specimens[parent_id], specimens[member.image_id], survey.alignment(parent, place))
+        parent_id = comparisons.members[parent].image_id
+        edits = describe(images[parent_id], images[member.image_id], comparisons.alignment(parent, place))
         return Placement(parent_id, _rounded(solution.confidences[-1]), edits)
 
     def forest(self, trees: int | Literal["auto"]) -> dict[str, Placement]:
@@ -161,7 +162,7 @@ class Lineage:
         orphaned, root = np.zeros(size), self._parents.argmin()
         for places in np.array_split(np.arange(size), -(-size // WINDOW)):
             window = np.union1d(places, [root])
-            orphaned[window] = solve(self._survey, self._parents, window, model.shipped().cell).orphaned
+            orphaned[window] = solve(self._comparisons, self._parents, window, model.shipped().cell).orphaned
         children = np.flatnonzero(self._parents != NO_PARENT)
         count = 1 + int(np.count_nonzero(orphaned[children] > 0.5)) if trees == "auto" else trees
         if count == 1:
@@ -180,39 +181,41 @@ class Lineage:
         place = self._places[image_id]
         if len(self._places) < 2:
             return []
-        solution = self._solve(self._survey, self._parents, [place])
+        solution = self._solve(self._comparisons, self._parents, [place])
         parents, children = solution.candidates.T
         others = np.flatnonzero((children == place) & (parents != self._parents[place]))
         likeliest = others[np.argsort(-solution.chances[others], kind="stable")[:count]]
-        return [(self._survey.members[parents[cell]].image_id, _rounded(solution.chances[cell])) for cell in likeliest]
+        return [
+            (self._comparisons.members[parents[cell]].image_id, _rounded(solution.chances[cell])) for cell in likeliest
+        ]
 
     def alignment(self, parent_id: str, child_id: str) -> Affine:
         """The map from one member's pixels to another's."""
-        return self._survey.alignment(self._places[parent_id], self._places[child_id])
+        return self._comparisons.alignment(self._places[parent_id], self._places[child_id])
 
-    def _try(self, before: Survey, member: Member) -> tuple[Survey, Array, Solution]:
-        survey, parents = before.joined(member, model.shipped().pair), np.append(self._parents, NO_PARENT)
+    def _try(self, before: Comparisons, member: Member) -> tuple[Comparisons, Array, Solution]:
+        comparisons, parents = before.joined(member, model.shipped().pair), np.append(self._parents, NO_PARENT)
         arrival, standing_root = len(self._parents), int(self._parents.argmin())
-        solution = self._solve(survey, parents, [arrival])
+        solution = self._solve(comparisons, parents, [arrival])
         if arrival >= WINDOW and solution.root != standing_root:
             # In a large group, a challenger may seem to have no ancestor only because it was compared with none.
-            survey = survey.revisited(solution.root, standing_root, model.shipped().pair)
-            solution = self._solve(survey, parents, [arrival, solution.root])
-        return survey, parents, solution
+            comparisons = comparisons.revisited(solution.root, standing_root, model.shipped().pair)
+            solution = self._solve(comparisons, parents, [arrival, solution.root])
+        return comparisons, parents, solution
 
-    def _solve(self, survey: Survey, parents: Array, seeds: Sequence[int]) -> Solution:
+    def _solve(self, comparisons: Comparisons, parents: Array, seeds: Sequence[int]) -> Solution:
         def confidence(place: int) -> float:
-            return self._placements[survey.members[place].image_id].confidence or 0
+            return self._placements[comparisons.members[place].image_id].confidence or 0
 
-        return solve(survey, parents, window_round(survey, parents, confidence, seeds), model.shipped().cell)
+        return solve(comparisons, parents, window_round(comparisons, parents, confidence, seeds), model.shipped().cell)
 
-    def _changes(self, survey: Survey, solution: Solution) -> dict[str, Placement]:
+    def _changes(self, comparisons: Comparisons, solution: Solution) -> dict[str, Placement]:
         changes = {}
         for place, parent, chance in zip(
             solution.window.tolist(), solution.parents.tolist(), solution.confidences.tolist(), strict=True
         ):
-            image_id = survey.members[place].image_id
-            parent_id = None if parent == NO_PARENT else survey.members[parent].image_id
+            image_id = comparisons.members[place].image_id
+            parent_id = None if parent == NO_PARENT else comparisons.members[parent].image_id
             confidence = _origin_confidence(solution) if parent_id is None else _rounded(chance)
             old = self._placements.get(image_id, ALONE)
             if old.parent != parent_id or old.confidence is None:
@@ -225,19 +228,21 @@ class Lineage:
         return np.array([places.get(self._placements[image_id].parent or "", NO_PARENT) for image_id in places], int)
 
 
-def _explained(survey: Survey, places: Mapping[str, int], placements: Mapping[str, Placement]) -> dict[str, Placement]:
+def _explained(
+    comparisons: Comparisons, places: Mapping[str, int], placements: Mapping[str, Placement]
+) -> dict[str, Placement]:
     """The placements, with edits on each edge that has none yet."""
     explained = dict(placements)
     for image_id, placed in placements.items():
         if placed.parent and placed.edits is None:
-            alignment = survey.alignment(places[placed.parent], places[image_id])
-            edits = describe(survey.specimens[placed.parent], survey.specimens[image_id], alignment)
+            alignment = comparisons.alignment(places[placed.parent], places[image_id])
+            edits = describe(comparisons.images[placed.parent], comparisons.images[image_id], alignment)
             explained[image_id] = replace(placed, edits=edits)
     return explained
 
 
-def _records(survey: Survey, start: int) -> dict[tuple[str, str], bytes]:
-    members, pairs = survey.members, survey.pairs[start:]
+def _records(comparisons: Comparisons, start: int) -> dict[tuple[str, str], bytes]:
+    members, pairs = comparisons.members, comparisons.pairs[start:]
     return {(members[pair["ends"][0]].image_id, members[pair["ends"][1]].image_id): pair.tobytes() for pair in pairs}
 
 

@@ -9,7 +9,7 @@ from PIL import Image, JpegImagePlugin
 from phylostream.geometry import Affine, Array
 from phylostream.imaging.decoding import decode, open_image
 from phylostream.imaging.encoding import encode
-from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.decode.decoded import DecodedImages
 from phylostream.phylogeny.describe.changes import describe
 from phylostream.phylogeny.lineage import Placement
 from phylostream.phylogeny.solve.kruskal import oriented_kruskal
@@ -73,7 +73,7 @@ def published_matrix(subjects: Sequence[Subject]) -> Array:
 
 def published_tree(files: Mapping[str, bytes], trees: int = 1) -> dict[str, Placement]:
     """Each file's place. The method gives no confidences, so they are None."""
-    ids, specimens = list(files), Specimens(files.__getitem__)
+    ids, images = list(files), DecodedImages(files.__getitem__)
     if len(ids) < 2:
         return dict.fromkeys(ids, Placement(None, None, None))
     subjects = [Subject(data) for data in files.values()]
@@ -83,6 +83,6 @@ def published_tree(files: Mapping[str, bytes], trees: int = 1) -> dict[str, Plac
         edits = None
         if parent is not None and (affine := register(subjects[parent], subjects[child])) is not None:
             affine = np.linalg.inv(subjects[child].to_pixels) @ affine @ subjects[parent].to_pixels
-            edits = describe(specimens[ids[parent]], specimens[ids[child]], affine)
+            edits = describe(images[ids[parent]], images[ids[child]], affine)
         placements[ids[child]] = Placement(None if parent is None else ids[parent], None, edits)
     return placements

@@ -30,7 +30,7 @@ class Stage(abc.ABC):
 
     @abc.abstractmethod
     def process(self, record: Record) -> Sequence[Note]:
-        """Raises RejectedError if the record is unusable; ConflictError or UnavailableError to be run again."""
+        """Raises RejectedError if the record is unusable; ConflictError or OutageError to be run again."""
 
     @abc.abstractmethod
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:

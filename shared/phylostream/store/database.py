@@ -34,7 +34,7 @@ _POSTGRESQL_BEGIN = (
 )
 
 
-class UnavailableError(PhylostreamError):
+class OutageError(PhylostreamError):
     """The database or the object store cannot be used just now. The same work may be tried again."""
 
 
@@ -75,7 +75,7 @@ class Database:
         except (exc.DBAPIError, exc.TimeoutError) as error:
             if isinstance(error, exc.OperationalError | exc.InterfaceError | exc.InternalError | exc.TimeoutError):
                 cause = str(getattr(error, "orig", error)).partition("\n")[0]
-                raise UnavailableError(f"the database is unavailable: {cause}") from error
+                raise OutageError(f"the database is unavailable: {cause}") from error
             raise
 
     @contextlib.contextmanager

@@ -12,7 +12,7 @@ from obstore.store import LocalStore, S3Store
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import check_length
-from phylostream.store.database import NotFoundError, UnavailableError
+from phylostream.store.database import NotFoundError, OutageError
 
 
 class MissingFileError(NotFoundError):
@@ -54,7 +54,7 @@ class Objects:
                 self._store.delete(_path(image_id))
 
     def check(self) -> None:
-        """Raise UnavailableError unless the store answers."""
+        """Raise OutageError unless the store answers."""
         with _translating():
             self._store.list_with_delimiter("probe")
 
@@ -94,4 +94,4 @@ def _translating(wanted_id: str | None = None) -> Iterator[None]:
         if wanted_id and isinstance(error, FileNotFoundError):
             raise MissingFileError(wanted_id) from None
         cause = str(error).partition("\n")[0]
-        raise UnavailableError(f"the object store is unavailable: {cause}") from error
+        raise OutageError(f"the object store is unavailable: {cause}") from error

@@ -3,9 +3,9 @@ import pytest
 from phylostream.client import Client, UnreachableError
 from phylostream.fetching import Fetcher
 from phylostream.messages import Receipt
-from phylostream_services.sources import publisher as courier_module
+from phylostream_services.sources import publisher as publisher_module
 from phylostream_services.sources.ledger import Ledger
-from phylostream_services.sources.publisher import Courier
+from phylostream_services.sources.publisher import Publisher
 from tests.website import Website
 
 
@@ -51,9 +51,9 @@ def client():
 
 
 @pytest.fixture
-def courier(client, fetcher, monkeypatch):
-    monkeypatch.setattr(courier_module, "RETRY_SECONDS", 0)
-    return Courier(client, fetcher)
+def publisher(client, fetcher, monkeypatch):
+    monkeypatch.setattr(publisher_module, "RETRY_SECONDS", 0)
+    return Publisher(client, fetcher)
 
 
 @pytest.fixture

@@ -29,7 +29,7 @@ def commit(name, operation="create", text="Flood downtown", cids=("one",), did=D
 
 
 @pytest.fixture
-def follow(site, fetcher, courier, ledger, monkeypatch):
+def follow(site, fetcher, publisher, ledger, monkeypatch):
     """Run a new source on a Jetstream that replays `events` from the cursor and hangs up, until it connects again."""
     monkeypatch.setattr(bluesky, "FIRST_RETRY", 0.01)
     service = {"id": "#atproto_pds", "type": "AtprotoPersonalDataServer", "serviceEndpoint": site.url}
@@ -55,7 +55,7 @@ def follow(site, fetcher, courier, ledger, monkeypatch):
 
         async with serve(jetstream, "127.0.0.1", 0) as server:
             url = f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}/subscribe"
-            source = Bluesky(url, words, dids, Directory(fetcher, site.url, site.url), courier, ledger)
+            source = Bluesky(url, words, dids, Directory(fetcher, site.url, site.url), publisher, ledger)
             tasks = [asyncio.create_task(source.follow()), asyncio.create_task(done.wait())]
             finished, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
             finished.pop().result()

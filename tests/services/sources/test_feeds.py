@@ -109,10 +109,10 @@ def test_a_body_that_names_a_file_is_not_opened(tmp_path):
 
 
 @pytest.fixture
-def poll(site, fetcher, courier, ledger):
+def poll(site, fetcher, publisher, ledger):
     """Each poll is by a new Feed, as after a restart."""
     site.pages |= {f"/{number}.jpg": b"pixels %d" % number for number in range(5)}
-    return lambda: asyncio.run(Feed(f"{site.url}/feed", 60, fetcher, courier, ledger).poll())
+    return lambda: asyncio.run(Feed(f"{site.url}/feed", 60, fetcher, publisher, ledger).poll())
 
 
 def numbered(*numbers):

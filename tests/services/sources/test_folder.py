@@ -20,20 +20,20 @@ def scan(folder, times=2):
         asyncio.run(folder.poll())
 
 
-def test_a_file_is_published_once_even_across_restarts_and_touches(inbox, client, courier, ledger):
+def test_a_file_is_published_once_even_across_restarts_and_touches(inbox, client, publisher, ledger):
     (inbox / "desk" / "a").write_bytes(JPEG)
     os.utime(inbox / "desk" / "a", (0, 1_700_000_000))
-    scan(Folder(inbox, 1, courier, ledger), 3)
-    scan(Folder(inbox, 1, courier, ledger))
+    scan(Folder(inbox, 1, publisher, ledger), 3)
+    scan(Folder(inbox, 1, publisher, ledger))
     ((data, sighting),) = client.sent
     assert (data, sighting.source, sighting.published_at.timestamp()) == (JPEG, "inbox/desk/a", 1_700_000_000)
     (inbox / "desk" / "a").touch()
-    scan(Folder(inbox, 1, courier, ledger))
+    scan(Folder(inbox, 1, publisher, ledger))
     assert {again.sighting_id for _, again in client.sent} == {sighting.sighting_id}
 
 
-def test_a_file_is_left_alone_while_it_is_being_written(inbox, client, courier, ledger):
-    folder = Folder(inbox, 1, courier, ledger)
+def test_a_file_is_left_alone_while_it_is_being_written(inbox, client, publisher, ledger):
+    folder = Folder(inbox, 1, publisher, ledger)
     for name in (".hidden.jpg", "b.jpg.crdownload", "c.part"):
         (inbox / name).write_bytes(JPEG)
     (inbox / "a.jpg").write_bytes(JPEG[: len(JPEG) // 2])
@@ -45,9 +45,9 @@ def test_a_file_is_left_alone_while_it_is_being_written(inbox, client, courier, 
     assert [data for data, _ in client.sent] == [JPEG]
 
 
-def test_other_files_and_the_service_s_own_are_passed_over(inbox, client, courier, ledger):
+def test_other_files_and_the_service_s_own_are_passed_over(inbox, client, publisher, ledger):
     (inbox / "notes.txt").write_text("not an image")
     (inbox / "desk" / "stored").write_bytes(JPEG)
     (inbox / "z.jpg").write_bytes(JPEG)
-    scan(Folder(inbox, 1, courier, ledger, ignored=inbox / "desk"))
+    scan(Folder(inbox, 1, publisher, ledger, ignored=inbox / "desk"))
     assert [sighting.source for _, sighting in client.sent] == ["inbox/z.jpg"]

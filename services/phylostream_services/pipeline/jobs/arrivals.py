@@ -12,7 +12,7 @@ from phylostream.errors import RejectedError
 from phylostream.messages import Position, Sighting
 from phylostream.stages.records import Uploaded
 from phylostream.store import inbox, outbox
-from phylostream.store.database import UnavailableError
+from phylostream.store.database import OutageError
 from phylostream.store.rows import AnyRow
 from phylostream_services.pipeline.delivery import Send
 from phylostream_services.runtime import metrics
@@ -30,12 +30,12 @@ log = structlog.get_logger()
 async def announce_uploads(shared: Resources, send: Send) -> None:
     last, oldest, checked_at = 0, None, time.monotonic()
     while True:
-        rung = shared.uploaded.rung
+        woken = shared.uploaded.next
         if rows := await shared.read(inbox.uploads_after, last):
             await send([Uploaded(inbox=row.number, lane=row.lane) for row in rows])
             last = rows[-1].number
         if len(rows) < inbox.PAGE:
-            await asyncio.wait([rung], timeout=UPLOAD_POLL)
+            await asyncio.wait([woken], timeout=UPLOAD_POLL)
         if time.monotonic() > checked_at + REPEAT_SECONDS:
             waiting = [row.number for row in await shared.read(inbox.uploads_after, 0)]
             if waiting and waiting[0] == oldest:
@@ -71,7 +71,7 @@ async def fetch_urls(shared: Resources) -> None:
 async def _fetch(shared: Resources, row: AnyRow) -> None:
     try:
         data = await shared.fetch(row.sighting["image_url"])
-    except (fetching.UnavailableError, UnavailableError) as error:
+    except (fetching.TemporaryFetchError, OutageError) as error:
         if row.attempts < len(RETRY_PAUSES):
             asked = min(getattr(error, "retry_after", None) or 0, LONGEST_RETRY_AFTER)
             await shared.write(inbox.postpone, row.number, max(asked, RETRY_PAUSES[row.attempts]))
@@ -85,7 +85,7 @@ async def _fetch(shared: Resources, row: AnyRow) -> None:
     else:
         await shared.write(inbox.fill, row, data)
         metrics.RECORDS.labels("inbox", "done").inc()
-        shared.uploaded.ring()
+        shared.uploaded.wake()
 
 
 def _give_up(connection: Connection, row: AnyRow, error: RejectedError) -> None:

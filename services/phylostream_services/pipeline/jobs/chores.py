@@ -33,11 +33,11 @@ async def announce_corrections(shared: Resources, send: Send) -> None:
     """A correction only writes its news, so that it needs no broker. This tells the phylogeny stage."""
     last = 0
     while True:
-        rung = shared.corrected.rung
+        woken = shared.corrected.next
         if fresh := await shared.read(_corrections_after, last):
             await send([GroupNews(group_id=group_id) for group_id in dict.fromkeys(fresh.values())])
             last = max(fresh)
-        await asyncio.wait([rung], timeout=CORRECTION_POLL)
+        await asyncio.wait([woken], timeout=CORRECTION_POLL)
 
 
 async def sweep(shared: Resources, send: Send) -> None:

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 from phylostream.geometry import Affine, Array, corners, transform
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 
 WORKING_SIDE = 560  # the most pixels a side that are tracked; the block fit takes over from there
 POINTS = 100
@@ -17,7 +17,7 @@ def scale_of(affine: Affine) -> float:
     return float(np.sqrt(abs(affine[0, 0] * affine[1, 1] - affine[0, 1] * affine[1, 0])))
 
 
-def refine(image: Specimen, reference: Specimen, guess: Affine) -> Affine:
+def refine(image: DecodedImage, reference: DecodedImage, guess: Affine) -> Affine:
     """The map from `image` to `reference`, by Lucas-Kanade tracking from `guess`, which is kept if that fails."""
     spacing = max(2 * max(image.size) / WORKING_SIDE, 1.4 / scale_of(guess))
     level, other_level = image.level_for(spacing), reference.level_for(spacing * scale_of(guess))

@@ -25,7 +25,7 @@ TRAITS = 13
 _EXTREME = np.array([255 * (not 10 < level < 243) for level in range(256)], np.uint8)
 
 
-class Specimen:
+class DecodedImage:
     """What the comparisons need of one image.
 
     `pyramid` is the luma and its halvings. `overview` is a small copy whose channels are Y, Cr, Cb and the share
@@ -99,29 +99,29 @@ class Specimen:
         )
 
 
-class Specimens:
-    """A cache of specimens, bounded in bytes, that all the lineages of a process can share."""
+class DecodedImages:
+    """A cache of images, bounded in bytes, that all the lineages of a process can share."""
 
     def __init__(self, load: Callable[[str], bytes], max_bytes: int = DEFAULT_CACHE_BYTES) -> None:
         self._load = load
-        self._cache: LRUCache[str, Specimen] = LRUCache(max_bytes, getsizeof=lambda specimen: specimen.nbytes)
+        self._cache: LRUCache[str, DecodedImage] = LRUCache(max_bytes, getsizeof=lambda decoded: decoded.nbytes)
         self._lock = threading.Lock()
-        self._guests: dict[str, Specimen] = {}
+        self._guests: dict[str, DecodedImage] = {}
 
-    def __getitem__(self, image_id: str) -> Specimen:
+    def __getitem__(self, image_id: str) -> DecodedImage:
         with self._lock:
-            specimen = self._guests.get(image_id) or self._cache.get(image_id)
-        if specimen is None:
-            specimen = Specimen(self._load(image_id))
-            if specimen.nbytes <= self._cache.maxsize:
+            decoded = self._guests.get(image_id) or self._cache.get(image_id)
+        if decoded is None:
+            decoded = DecodedImage(self._load(image_id))
+            if decoded.nbytes <= self._cache.maxsize:
                 with self._lock:
-                    self._cache[image_id] = specimen
-        return specimen
+                    self._cache[image_id] = decoded
+        return decoded
 
     def including(self, image_id: str, data: bytes) -> Self:
         """A view of the cache that also has an image which is not stored."""
         view = copy.copy(self)
-        view._guests = {image_id: Specimen(data)}
+        view._guests = {image_id: DecodedImage(data)}
         return view
 
     def forget(self, image_id: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from phylostream.geometry import Affine, Array, corners, transform
 from phylostream.phylogeny import least_squares
 from phylostream.phylogeny.align.tracking import scale_of
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.describe.edits import Edits
 
 SAMPLES = 1200  # pixels to which the change of tone and colour is fitted
@@ -33,7 +33,7 @@ class Appearance:
     changed: Array  # where no change of tone and colour explains the child
 
 
-def compare(parent: Specimen, child: Specimen, affine: Affine) -> Appearance:
+def compare(parent: DecodedImage, child: DecodedImage, affine: Affine) -> Appearance:
     """`affine` maps the parent's pixels to the child's."""
     between = child.to_overview @ affine @ np.linalg.inv(parent.to_overview)
     old, new, covered = _overlay(parent.overview, child.overview, between)

@@ -7,7 +7,7 @@ import numpy as np
 
 from phylostream.geometry import Affine, Array, Size, corners, transform
 from phylostream.phylogeny.align.tracking import scale_of
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.decode.quantization import jpeg_quality
 from phylostream.phylogeny.describe import appearance
 from phylostream.phylogeny.describe.appearance import Appearance
@@ -21,7 +21,7 @@ LEAST_AREA = 12  # in pixels of an overview
 MOST_BOXES = 8
 
 
-def describe(parent: Specimen, child: Specimen, affine: Affine) -> Edits:
+def describe(parent: DecodedImage, child: DecodedImage, affine: Affine) -> Edits:
     """The edits, given the map from the parent's pixels to the child's."""
     edits, looks, to_child = _shape(affine), appearance.compare(parent, child, affine), np.linalg.inv(child.to_overview)
     scale, changed = scale_of(affine), looks.changed.copy()

@@ -11,7 +11,7 @@ import numpy as np
 
 from phylostream.geometry import Affine, Array, corners, transform
 from phylostream.phylogeny import least_squares
-from phylostream.phylogeny.decode.decoded import SKETCH_SIDE, Specimen
+from phylostream.phylogeny.decode.decoded import SKETCH_SIDE, DecodedImage
 
 MEASURES = 23
 SIZES = [12, 13]  # the measures of how much luma and chroma is left unexplained
@@ -20,7 +20,7 @@ GRID = SKETCH_SIDE // 3
 _CELLS = np.mgrid[:GRID, :GRID][::-1].reshape(2, -1).T * 3 + 1.0
 
 
-def measure(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Array:
+def measure(pairs: Sequence[tuple[DecodedImage, DecodedImage]], maps: Array) -> Array:
     """Shape (c, MEASURES), for each (parent, child) and its map from child to parent."""
     between = np.array([parent.to_sketch for parent, _ in pairs]) @ maps
     between = between @ np.linalg.inv([child.to_sketch for _, child in pairs])
@@ -81,7 +81,7 @@ def _cells(sketches: list[Array]) -> tuple[Array, Array]:
     return np.ascontiguousarray(means.reshape(len(sketches), -1, 4).transpose(2, 0, 1)), deviation.reshape(-1, GRID**2)
 
 
-def _geometry(parent: Specimen, child: Specimen, affine: Affine) -> list[float]:
+def _geometry(parent: DecodedImage, child: DecodedImage, affine: Affine) -> list[float]:
     outline = transform(affine, corners(child.size)) + 0.5
     overhang = np.concatenate([-outline.min(axis=0), outline.max(axis=0) - parent.size])
     (a, b), (c, d) = affine[:2, :2].tolist()

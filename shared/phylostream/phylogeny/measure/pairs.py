@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.decode.decoded import TRAITS, Specimen
+from phylostream.phylogeny.decode.decoded import TRAITS, DecodedImage
 from phylostream.phylogeny.measure import layout, residuals
 from phylostream.phylogeny.measure.prediction import predict
 
@@ -38,7 +38,7 @@ def turned(pairs: Array, backward: Array) -> Array:
     return pairs
 
 
-def gather(kin: Sequence[Specimen], image: Specimen, maps: Array) -> tuple[Array, Array]:
+def gather(kin: Sequence[DecodedImage], image: DecodedImage, maps: Array) -> tuple[Array, Array]:
     """The evidence, shape (n, 2, EVIDENCE), for each of `kin` as the image's parent and as its child.
 
     `maps` take each of them to the image, and come back corrected.

@@ -15,7 +15,7 @@ from phylostream.geometry import Array
 from phylostream.phylogeny import least_squares
 from phylostream.phylogeny.align.tracking import scale_of
 from phylostream.phylogeny.decode.blocks import COUNT, DCT, FREQUENCY, SIDE, filtered_dct
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 
 SNAP = 0.25  # a map within this many pixels of moving whole pixels is taken to do just that
 MISALIGNED = 0.35  # in pixels of the coarser image: the linear fit cannot absorb more
@@ -56,7 +56,7 @@ class Prediction:
     whole_pixels: Array  # (c,): whether the parent needed no resampling
 
 
-def predict(pairs: Sequence[tuple[Specimen, Specimen]], maps: Array) -> Prediction:
+def predict(pairs: Sequence[tuple[DecodedImage, DecodedImage]], maps: Array) -> Prediction:
     """Fit each (parent, child), starting from its map from child to parent."""
     count, children = len(pairs), [child for _, child in pairs]
     to_luma = np.array([child.to_level(0) for child in children])
@@ -128,7 +128,7 @@ def _snap(maps: Array, sizes: Array) -> tuple[Array, Array]:
     return np.where(near[:, None, None], whole, maps), near
 
 
-def _sample(parents: Sequence[Specimen], starts: Array, maps: Array) -> tuple[Array, Array]:
+def _sample(parents: Sequence[DecodedImage], starts: Array, maps: Array) -> tuple[Array, Array]:
     """Each parent's luma under the patches at `starts`, and whether it covers them."""
     levels = [parent.level_for(scale_of(affine) / 1.5) for parent, affine in zip(parents, maps, strict=True)]
     sources = [parent.pyramid[level] for parent, level in zip(parents, levels, strict=True)]

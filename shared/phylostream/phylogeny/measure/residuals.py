@@ -12,7 +12,7 @@ import numpy as np
 from phylostream.geometry import Array
 from phylostream.phylogeny import least_squares
 from phylostream.phylogeny.decode.blocks import DCT, FREQUENCY, JUMPS
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.measure.prediction import Prediction
 
 BANDS = 5
@@ -24,7 +24,7 @@ _BANDS = np.array([(low < FREQUENCY) & (high >= FREQUENCY) for low, high in ((0,
 _BAND_MEANS = (_BANDS / _BANDS.sum(axis=1, keepdims=True)).T.astype(np.float32)
 
 
-def measure(children: Sequence[Specimen], prediction: Prediction) -> Array:
+def measure(children: Sequence[DecodedImage], prediction: Prediction) -> Array:
     """Shape (c, MEASURES)."""
     terms = np.array([child.blocks.terms for child in children])
     steps = np.array([child.steps for child in children])[:, None]
@@ -74,7 +74,7 @@ def measure(children: Sequence[Specimen], prediction: Prediction) -> Array:
 
 
 def _block_means(
-    children: Sequence[Specimen], means: Array, sampled: Array, step: Array, prediction: Prediction
+    children: Sequence[DecodedImage], means: Array, sampled: Array, step: Array, prediction: Prediction
 ) -> list[Array]:
     """The residual of the blocks' brightness, which no resampling kernel disturbs."""
     red, blue = np.array([child.blocks.chroma.T for child in children]).transpose(1, 0, 2) / 64
@@ -90,7 +90,7 @@ def _block_means(
     ]
 
 
-def _block_edges(children: Sequence[Specimen], prediction: Prediction, gain: Array) -> list[Array]:
+def _block_edges(children: Sequence[DecodedImage], prediction: Prediction, gain: Array) -> list[Array]:
     """Whether the candidate has the jumps that the child has at the edges of its blocks."""
     shape = *prediction.valid.shape, 2, -1
     own = np.array([child.blocks.jumps for child in children]).reshape(shape)

@@ -11,7 +11,7 @@ import numpy as np
 from phylostream.geometry import Affine, Array
 from phylostream.phylogeny import least_squares
 from phylostream.phylogeny.align.tracking import scale_of
-from phylostream.phylogeny.decode.decoded import Specimen
+from phylostream.phylogeny.decode.decoded import DecodedImage
 
 POINTS = 1536
 ALL_SITES = slice(POINTS)
@@ -30,13 +30,13 @@ _FIRST, _SECOND = np.triu_indices(13)
 class Probe:
     """One image's band, and the ways in which tone, blur and misalignment could change it."""
 
-    def __init__(self, specimen: Specimen, chart: Affine) -> None:
-        level = specimen.level_for(BLUR / scale_of(chart) / 1.6)
-        self._to_level = specimen.to_level(level)
+    def __init__(self, decoded: DecodedImage, chart: Affine) -> None:
+        level = decoded.level_for(BLUR / scale_of(chart) / 1.6)
+        self._to_level = decoded.to_level(level)
         spread = BLUR * np.linalg.norm((self._to_level @ np.linalg.inv(chart))[:2, :2], axis=1)
         spread = np.sqrt((spread**2 - (1 - 0.25**level) / 3).clip(0.1, 100))  # halving blurred it already
         across, down = [cv2.getGaussianKernel(2 * round(3.2 * each) + 1, each, cv2.CV_32F) for each in spread.tolist()]
-        self._fine = cv2.sepFilter2D(specimen.pyramid[level], cv2.CV_32F, across, down)
+        self._fine = cv2.sepFilter2D(decoded.pyramid[level], cv2.CV_32F, across, down)
         self._chart = chart
 
     def signature(self, chart: Affine) -> Array:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.comparisons import Survey
+from phylostream.phylogeny.comparisons import Comparisons
 from phylostream.phylogeny.decode.decoded import TRAITS
 from phylostream.phylogeny.measure.pairs import COUSIN, EVIDENCE, PARENT, RELATIONS
 from phylostream.phylogeny.score.model import limited
@@ -41,11 +41,13 @@ class Solution:
         return int(self.window[self.parents.argmin()])
 
 
-def window_round(survey: Survey, parents: Array, confidence: Callable[[int], float], seeds: Sequence[int]) -> Array:
+def window_round(
+    comparisons: Comparisons, parents: Array, confidence: Callable[[int], float], seeds: Sequence[int]
+) -> Array:
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
     if len(parents) <= WINDOW:
         return np.arange(len(parents))
-    roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(survey.touching(seeds)["ends"])
+    roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(comparisons.touching(seeds)["ends"])
     # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
     # Deeper down, a doubtful image is far likelier to have a parent that it was not compared with.
     below_root = _children_by_doubt(roots, parents, confidence)
@@ -53,7 +55,7 @@ def window_round(survey: Survey, parents: Array, confidence: Callable[[int], flo
     lines = [near]
     for _ in range(4):
         lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
-    ring = survey.touching(near)
+    ring = comparisons.touching(near)
     closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
     at_root = [below_root[: WINDOW // 4], doubtful[: WINDOW // 12]]
     wanted = dict.fromkeys(np.concatenate([roots, seeds, near, *at_root, *lines, closest]).tolist())
@@ -64,7 +66,7 @@ def _children_by_doubt(places: Array, parents: Array, confidence: Callable[[int]
     return np.array(sorted(np.flatnonzero(np.isin(parents, places)).tolist(), key=confidence), int)
 
 
-def solve(survey: Survey, parents: Array, window: Array, network: Network) -> Solution:
+def solve(comparisons: Comparisons, parents: Array, window: Array, network: Network) -> Solution:
     """Give the images in `window` their parents. It must hold every image that has none."""
     size, places = len(window), np.arange(len(parents))
     slot = np.full(len(parents), -1)
@@ -73,12 +75,12 @@ def solve(survey: Survey, parents: Array, window: Array, network: Network) -> So
     while (slot[stand_in] < 0).any():
         stand_in = stand_in[stand_in]
 
-    cells = Cells(survey.touching(survey.touching(window)["ends"].ravel()))
+    cells = Cells(comparisons.touching(comparisons.touching(window)["ends"].ravel()))
     wanted = np.flatnonzero(slot[cells.children] >= 0)
     features = cells.features(wanted, len(parents))
     candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])
     named, inverse = np.unique(candidates, return_inverse=True)
-    stated = np.array([survey.members[place].stated_at for place in named.tolist()], float)[inverse]
+    stated = np.array([comparisons.members[place].stated_at for place in named.tolist()], float)[inverse]
     in_order = 1.0 * (stated[:, 0] < stated[:, 1]) - (stated[:, 0] > stated[:, 1])
     odds = np.exp(limited(network(features)[:, 0]) + STATED_EARLIER * in_order)
     rows, columns = slot[stand_in[candidates[:, 0]]], slot[candidates[:, 1]]

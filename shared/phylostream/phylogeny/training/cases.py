@@ -9,8 +9,8 @@ import numpy as np
 
 from phylostream.geometry import Array, Member
 from phylostream.phylogeny.accuracy import ancestors, restrict
-from phylostream.phylogeny.comparisons import Survey
-from phylostream.phylogeny.decode.decoded import Specimens
+from phylostream.phylogeny.comparisons import Comparisons
+from phylostream.phylogeny.decode.decoded import DecodedImages
 from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, COUSIN, DESCENDANT, PAIR, PARENT, earlier_first
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.solve.windows import NO_PARENT
@@ -19,7 +19,7 @@ from phylostream.synthetic.families import Copy, as_members, random_family
 ORIGINAL_LAST = 0.25  # the share of replays that go on for a long time without the original
 
 # A group at one time, and each member's nearest ancestor among those then held.
-Moment = tuple[Survey, Array]
+Moment = tuple[Comparisons, Array]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,17 +59,17 @@ class Case:
             truth = restrict(self.parents, order[:held]).values()
             members, pairs = [self.members[place] for place in order[:held]], kept[kept["ends"][:, 1] < held]
             parents = np.array([NO_PARENT if parent is None else order.index(parent) for parent in truth])
-            yield Survey(Specimens(lambda _: b""), members, [], pairs), parents
+            yield Comparisons(DecodedImages(lambda _: b""), members, [], pairs), parents
 
 
 def observe(family: list[Copy], rng: Random) -> Case:
     copies = rng.sample(family, len(family))
-    members, specimens = as_members(copies, rng), Specimens({copy.id: copy.data for copy in copies}.__getitem__)
-    survey = Survey(specimens, members[:1], [], np.zeros(0, PAIR))
+    members, images = as_members(copies, rng), DecodedImages({copy.id: copy.data for copy in copies}.__getitem__)
+    comparisons = Comparisons(images, members[:1], [], np.zeros(0, PAIR))
     for member in members[1:]:
-        survey = survey.joined(member, network=None)
+        comparisons = comparisons.joined(member, network=None)
     places = {copy.id: place for place, copy in enumerate(copies)}
-    return Case(members, {place: places.get(copy.parent or "") for place, copy in enumerate(copies)}, survey.pairs)
+    return Case(members, {place: places.get(copy.parent or "") for place, copy in enumerate(copies)}, comparisons.pairs)
 
 
 def study(photo: Path, seed: int) -> Case:

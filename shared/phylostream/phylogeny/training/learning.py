@@ -67,8 +67,8 @@ class _Batch:
 
     def __init__(self, moments: Sequence[Moment]) -> None:
         self.groups, features = [], []
-        for survey, truth in moments:
-            cells = Cells(survey.pairs)
+        for comparisons, truth in moments:
+            cells = Cells(comparisons.pairs)
             features.append(cells.features(np.arange(len(cells.parents)), len(truth)).astype(np.float16))
             self.groups.append((len(truth), cells.parents, cells.children, truth[cells.children] == cells.parents))
         self.features, self._ends = np.concatenate(features), np.cumsum([len(each) for each in features])
@@ -106,8 +106,8 @@ def fit_cells(folds: Sequence[Sequence[Moment]], rng: np.random.Generator) -> li
 def fit_origins(folds: Sequence[Sequence[Moment]], networks: Sequence[Network], rng: np.random.Generator) -> Network:
     inputs, labels = [], []
     for fold, network in zip(folds, networks, strict=True):
-        for survey, truth in fold:
-            solution = solve(survey, np.full(len(truth), NO_PARENT), np.arange(len(truth)), network)
+        for comparisons, truth in fold:
+            solution = solve(comparisons, np.full(len(truth), NO_PARENT), np.arange(len(truth)), network)
             inputs.append(solution.origin)
             labels.append(np.array_equal(truth == NO_PARENT, solution.parents == NO_PARENT))
     examples, answers = np.array(inputs, np.float32), np.array(labels, int)

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from cachetools import LRUCache
 from sqlalchemy import Connection, bindparam, select
 
-from phylostream.phylogeny.lineage import Growth, Lineage, Placement, Specimens
+from phylostream.phylogeny.lineage import DecodedImages, Growth, Lineage, Placement
 from phylostream.store import reading
 from phylostream.store.database import upsert
 from phylostream.store.rows import AnyRow, member_from
@@ -33,7 +33,7 @@ class Lineages:
 
     def clear(self) -> None:
         with self._lock:
-            self._specimens = Specimens(self._store.objects.get, int(self._max_bytes * (1 - MATRIX_SHARE)))
+            self._images = DecodedImages(self._store.objects.get, int(self._max_bytes * (1 - MATRIX_SHARE)))
             limit = int(self._max_bytes * MATRIX_SHARE)
             # A group too large for the cache has it to itself, rather than being loaded again for every arrival.
             self._cache: LRUCache[str, tuple[int, Lineage]] = LRUCache(limit, lambda kept: min(kept[1].nbytes, limit))
@@ -60,14 +60,14 @@ class Lineages:
         if lineage is not None and revision == group.tree_revision:
             return lineage
         if not group.size:
-            return Lineage(self._specimens)
+            return Lineage(self._images)
         rows = connection.execute(
             select(placements).where(placements.c.group_id == group.id).order_by("position")
         ).all()
         node_rows = connection.execute(select(nodes).where(nodes.c.group_id == group.id))
         cell_rows = connection.execute(select(cells).where(cells.c.group_id == group.id))
         return Lineage(
-            self._specimens,
+            self._images,
             [member_from(row.image_id, row) for row in rows],
             {image_id: data for _, image_id, data in node_rows},
             {(parent, child): data for _, parent, child, data in cell_rows},
