@@ -10,7 +10,7 @@ from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from skimage import data as samples
 
 from phylostream.detection.grouping import Grouping
-from phylostream.detection.indexing import MAX_INDEXED
+from phylostream.detection.indexing import MAX_INDEXED, reissued, split_entries
 from phylostream.detection.verification.overlap import View, verify
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
@@ -222,3 +222,25 @@ def test_both_answers_stop_early_and_the_threshold_trades_probes_for_certainty()
     assert (hasty.group_id, careful.group_id) == (None, None)
     assert hasty.probes < careful.probes < 48
     assert 0.9 < hasty.posterior < careful.posterior
+
+
+def test_a_group_can_be_passed_over():
+    copy = described(ImageOps.scale(photo(0), 0.7))
+    assert [library().decide(copy, apart_from=group_id).group_id for group_id in "01"] == [None, "0"]
+
+
+def test_new_entries_replace_an_indexed_image():
+    grouping, before, after = Grouping(), described(photo(0)), described(photo(1))
+    grouping.add("image", before)
+    assert grouping.detector.decide(before).group_id == "image"
+    grouping.features = lambda image_id: after
+    grouping.detector.follow("image", "image", reissued(before.entries, after))
+    assert [grouping.detector.decide(each).group_id for each in (before, after)] == [None, "image"]
+
+
+def test_reissued_entries_keep_their_footprint():
+    grouping, recomputed = Grouping(), described(photo(1))
+    grouping.add("whole", described(photo(0)))
+    footprint, _ = split_entries(entries := grouping.add("crop", described(photo(0).crop((0, 0, 300, 400)))).entries)
+    assert footprint
+    assert reissued(entries, recomputed) == footprint + recomputed.entries

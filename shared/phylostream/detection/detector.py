@@ -7,11 +7,11 @@ from collections.abc import Iterator
 import numpy as np
 from cachetools import LRUCache
 
-from phylostream.detection.composites.footprints import STORED, Footprint
+from phylostream.detection.composites.footprints import Footprint
 from phylostream.detection.composites.panels import Part
 from phylostream.detection.decision import Catalog, Decision, Match
 from phylostream.detection.densities import Densities
-from phylostream.detection.indexing import entries_for
+from phylostream.detection.indexing import entries_for, split_entries
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.search.index import Index
 from phylostream.detection.search.probing import Candidate, Search
@@ -45,19 +45,23 @@ class Detector:
         return len(self._index)
 
     def follow(self, image_id: str, group_id: str | None, entries: bytes = b"") -> None:
-        """Record that an image is now in a group, or with None that it is gone."""
-        if group_id is None:
+        """Record that an image is now in a group, or with None that it is gone. Entries replace any that it had."""
+        if group_id is None or entries:
             self._index.remove(image_id)
             self._footprints.pop(image_id, None)
             self._views.pop(image_id, None)
-            return
-        if len(entries) % self._index.code_size:  # a footprint's length is no multiple of a code's
-            self._footprints[image_id], entries = entries[: STORED.itemsize], entries[STORED.itemsize :]
-        self._index.put(image_id, group_id, entries)
+        if group_id is not None:
+            footprint, codes = split_entries(entries)
+            if footprint:
+                self._footprints[image_id] = footprint
+            self._index.put(image_id, group_id, codes)
 
-    def decide(self, features: Features) -> Decision:
+    def decide(self, features: Features, *, apart_from: str | None = None) -> Decision:
+        """Where an image belongs. The group `apart_from` is passed over, as if it were not held."""
         view, links = View(features), []
-        search = Search(self._index, self._densities, self._threshold, features.keypoints["descriptor"])
+        search = Search(
+            self._index, self._densities, self._threshold, features.keypoints["descriptor"], apart_from=apart_from
+        )
         unexplained = features.keypoints[:TOP_KEYPOINTS]
         for candidate in search:
             if link := self._confirm(view, candidate):

@@ -2,8 +2,11 @@
 
 import numpy as np
 
+from phylostream.detection.composites.footprints import STORED
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.verification.overlap import View
+from phylostream.features.extraction import Features
+from phylostream.features.quantizer import CODE_SIZE
 from phylostream.geometry import transform
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.
@@ -25,6 +28,18 @@ def entries_for(view: View, link: Link, indexed: int) -> bytes:
         return footprint.to_bytes() + view.features.entries
     wanted = MAX_INDEXED if is_altered or link.inliers < FAMILIAR_INLIERS else MIN_INDEXED
     return view.features.entries if indexed < wanted else b""
+
+
+def split_entries(entries: bytes) -> tuple[bytes, bytes]:
+    """The footprint, which may be empty, and the codes. A footprint's length is no multiple of a code's."""
+    length = STORED.itemsize if len(entries) % CODE_SIZE else 0
+    return entries[:length], entries[length:]
+
+
+def reissued(old_entries: bytes, features: Features) -> bytes:
+    """The entries of an image whose features were recomputed. One that was not indexed stays so."""
+    footprint, _ = split_entries(old_entries)
+    return footprint + features.entries if old_entries else b""
 
 
 def _is_collage(view: View, link: Link) -> bool:

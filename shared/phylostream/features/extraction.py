@@ -1,5 +1,6 @@
 """Everything that the detector needs to know of one image."""
 
+import hashlib
 import io
 import struct
 from dataclasses import dataclass
@@ -8,16 +9,21 @@ import cv2
 import numpy as np
 
 from phylostream.features.keypoints import find_keypoints, read_luma
-from phylostream.features.quantizer import DIMENSIONS, MODEL, shipped_quantizer
+from phylostream.features.quantizer import DIMENSIONS, SHIPPED, shipped_quantizer
 from phylostream.geometry import Array, Size
 
-__all__ = ["INDEXED_KEYPOINTS", "MODEL", "Features", "extract"]
+__all__ = ["CODEBOOK", "INDEXED_KEYPOINTS", "MODEL", "Features", "extract"]
 
 INDEXED_KEYPOINTS = 128  # each takes about 46 bytes of memory in the index
 PREVIEW_QUALITY = 85
 
 KEYPOINT = np.dtype([("position", "<c8"), ("axis", "<c8"), ("flipped", "?"), ("descriptor", "i1", DIMENSIONS)])
 _HEADER = struct.Struct("<II8s4H")  # the size, the format, the lengths of keypoints and entries, the paper's shape
+
+# Stored features can be read and compared only if they have this fingerprint.
+CODEBOOK = hashlib.sha256(SHIPPED.read_bytes() + f"{KEYPOINT.descr}{_HEADER.format}".encode()).hexdigest()[:12]
+REVISION = 1  # raise it when extraction changes, so that the service recomputes what it holds
+MODEL = f"{CODEBOOK}-{REVISION}"
 
 
 @dataclass(frozen=True, eq=False)

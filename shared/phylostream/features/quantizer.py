@@ -12,10 +12,10 @@ from phylostream.features.descriptors import MIRRORED
 from phylostream.geometry import Array
 
 SHIPPED = Path(__file__).with_name("quantizer.npz")
-MODEL = "sift48-imi9-sq4/1"  # change it whenever the shipped file or the keypoints change
 DIMENSIONS = 48
-# 2^18 cells, so that a probe reads few codes even among 14 million; a code is 27 bytes.
+# 2^18 cells, so that a probe reads few codes even among 14 million.
 LAYOUT = "IMI2x9,SQ4"
+CODE_SIZE = 27  # bytes
 WHITENING = 0.25  # the power of its variance that a component is divided by; 0.5 would amplify noise
 TYPICAL_LENGTH = 200  # of a compact descriptor, so that its components fill an int8
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import faiss
 import numpy as np
 
-from phylostream.features.quantizer import shipped_quantizer
+from phylostream.features.quantizer import CODE_SIZE, shipped_quantizer
 from phylostream.geometry import Array
 
 GROUPS = 6  # that a probe reports
@@ -25,7 +25,6 @@ class Index:
     def __init__(self) -> None:
         self._faiss = shipped_quantizer().new_index()
         self._faiss.nprobe, self._faiss.max_codes = MAX_CELLS, MAX_CODES
-        self.code_size: int = self._faiss.sa_code_size()
         self._slots: dict[str, int] = {}  # by image id
         self._owners: dict[int, tuple[str, str]] = {}  # group and image id, by slot
         self._members: dict[str, list[str]] = {}  # image ids, by group id
@@ -46,7 +45,7 @@ class Index:
         elif entries:
             slot = self._slots[image_id] = self._next_slot
             self._next_slot += 1
-            codes = np.frombuffer(entries, np.uint8).reshape(-1, self.code_size)
+            codes = np.frombuffer(entries, np.uint8).reshape(-1, CODE_SIZE)
             self._faiss.add_sa_codes(codes, np.full(len(codes), slot, np.int64))
         else:
             return
@@ -63,16 +62,17 @@ class Index:
             self._faiss.remove_ids(faiss.IDSelectorBatch(np.array(self._dead_slots, np.int64)))
             self._dead_slots.clear()
 
-    def probe(self, descriptors: Array) -> list[list[Hit]]:
+    def probe(self, descriptors: Array, apart_from: str | None = None) -> list[list[Hit]]:
         """For each compact descriptor, its nearest neighbour in each of the nearest groups, nearest first."""
         faiss.omp_set_num_threads(1)
         squares, slots = self._faiss.search(descriptors.astype(np.float32), NEIGHBOURS)
-        return [self._nearest_by_group(*row) for row in zip(slots.tolist(), squares.tolist(), strict=True)]
+        rows = zip(slots.tolist(), squares.tolist(), strict=True)
+        return [self._nearest_by_group(*row, apart_from) for row in rows]
 
-    def _nearest_by_group(self, slots: list[int], squares: list[float]) -> list[Hit]:
+    def _nearest_by_group(self, slots: list[int], squares: list[float], apart_from: str | None) -> list[Hit]:
         hits: dict[str, Hit] = {}
         for slot, square in zip(slots, squares, strict=True):
-            if (owner := self._owners.get(slot)) and owner[0] not in hits:
+            if (owner := self._owners.get(slot)) and owner[0] not in hits and owner[0] != apart_from:
                 hits[owner[0]] = Hit(*owner, square**0.5)
                 if len(hits) == GROUPS:
                     break

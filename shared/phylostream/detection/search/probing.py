@@ -25,9 +25,17 @@ class Search:
     """Iterate for the groups worth checking. Each is taken to be wrong, and the search goes on, unless `narrow`ed."""
 
     def __init__(
-        self, index: Index, densities: Densities, threshold: float, descriptors: Array, batch: int = BATCH
+        self,
+        index: Index,
+        densities: Densities,
+        threshold: float,
+        descriptors: Array,
+        batch: int = BATCH,
+        *,
+        apart_from: str | None = None,
     ) -> None:
         self._index, self._threshold, self._batch = index, threshold, batch
+        self._apart_from = apart_from
         self._belief = Belief(densities)
         self._waiting = descriptors[:MAX_PROBES] if len(index) else descriptors[:0]
 
@@ -62,5 +70,5 @@ class Search:
             if (self.probes and max(new, copy) >= self._threshold) or not len(self._waiting):
                 return groups
             batch, self._waiting = self._waiting[: self._batch], self._waiting[self._batch :]
-            for hits in self._index.probe(batch):
+            for hits in self._index.probe(batch, self._apart_from):
                 self._belief.observe(hits)
