@@ -11,6 +11,7 @@ import numpy as np
 from phylostream.features.keypoints import find_keypoints, read_luma
 from phylostream.features.quantizer import DIMENSIONS, SHIPPED, shipped_quantizer
 from phylostream.geometry import Array, Size
+from phylostream.imaging.camera_raw import refuse_camera_raw
 
 __all__ = ["CODEBOOK", "INDEXED_KEYPOINTS", "MODEL", "Features", "extract"]
 
@@ -59,6 +60,7 @@ class Features:
 
 def extract(data: bytes) -> Features:
     """Decode a file and describe it. Raises `RejectedError` if it cannot be used."""
+    refuse_camera_raw(data)
     luma, size, file_format = read_luma(data)
     found, quantizer = find_keypoints(luma), shipped_quantizer()
     keypoints = np.empty(len(found.positions), KEYPOINT)

@@ -10,25 +10,33 @@ from typing import Literal
 
 import numpy as np
 import pi_heif
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import ExifTags, Image, PngImagePlugin, UnidentifiedImageError
 from PIL.ImageFile import ImageFile
 
 from phylostream.errors import RejectedError
 from phylostream.geometry import Array, Size
+from phylostream.imaging import jpeg_xl, moving, video
+from phylostream.imaging.camera_raw import refuse_camera_raw
 from phylostream.limits import MAX_BYTES, MAX_PIXELS, MAX_SIDE
 
 pi_heif.register_heif_opener()
+jpeg_xl.register()
+video.register()
 Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY  # an editor's history can take megabytes of XMP
 # Pillow warns of damaged metadata and of large images; the first is harmless and the second is refused below.
 warnings.filterwarnings("ignore", module=r"PIL\.")
 
 Mode = Literal["RGB", "L"]
 
 # Listed, because some of Pillow's other readers start programs (EPS runs Ghostscript).
-SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI")
+SIGNED_FORMATS = ("JPEG", "PNG", "WEBP", "GIF", "TIFF", "AVIF", "HEIF", "JPEG2000", "QOI", "JXL", "VIDEO")
 FORMATS = (*SIGNED_FORMATS, "BMP", "ICO", "PPM", "TGA")  # other files often begin as these do
 
 STRIP_PIXELS = 2**17  # few enough to stay in the processor's cache
+
+SCAN_START, JPEG_END = b"\xff\xda", b"\xff\xd9"
+MAX_LOST_SHARE, BLOCK_ROWS = 0.02, 16  # of a JPEG's rows, besides its last row of blocks
 
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -50,6 +58,8 @@ class Picture:
     format: str  # Pillow's name for it, such as "JPEG"
     orientation: int  # the EXIF orientation that was undone; a JPEG's block grid starts at the stored top left
     quantization: dict[int, list[int]]  # a JPEG's tables, in row order as stored; otherwise empty
+    is_transparent: bool = False  # whether the backdrop shows anywhere
+    is_moving: bool = False  # whether this is one frame of several
 
 
 def image_id(data: bytes) -> str:
@@ -77,18 +87,23 @@ def open_image(data: bytes) -> ImageFile:
     return image
 
 
-def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Picture:
-    """Decode the first frame, upright, with transparency shown on white.
+def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None, backdrop: str = "white") -> Picture:
+    """Decode a file upright, with transparency shown on `backdrop`. Of a clip, the first frame that is not blank.
 
     With `longest`, a JPEG is decoded at a half, a quarter or an eighth of its size, which is nearly free, as long as
     its longer side keeps that many pixels. A JPEG's "L" is its stored plane, with no trip through RGB.
     """
-    image = open_image(data)
+    is_unended = _is_in_last_scan(data)
+    image = open_image(data + JPEG_END if is_unended else data)
     with _rejecting(data):
         stored, shrink = image.size, max(1, max(image.size) // longest) if longest else 1
         drafted = image.draft(mode, (max(1, stored[0] // shrink), max(1, stored[1] // shrink)))
-        image.load()
-        flat = _flatten(image, mode)
+        is_moving = moving.is_moving(image)
+        frame = moving.representative(image) if is_moving else image
+        frame.load()
+        if is_unended and _has_lost_much(frame, stored):
+            raise ValueError("its last part is missing")
+        flat, is_transparent = _flatten(frame, mode, backdrop)
     width, height = stored if drafted else flat.size
     if drafted and drafted[1][2:] != flat.size:
         # A reduced JPEG is rounded up to whole pixels; without this its far edge would be out of register.
@@ -102,7 +117,19 @@ def decode(data: bytes, mode: Mode = "RGB", *, longest: int | None = None) -> Pi
         format="JPEG" if image.format == "MPO" else str(image.format),
         orientation=orientation,
         quantization=getattr(image, "quantization", {}),
+        is_transparent=is_transparent,
+        is_moving=is_moving,
     )
+
+
+def decode_frames(data: bytes) -> Iterator[tuple[float, Array]]:
+    """The upright luma of frames spread over an animation or a clip, each with the second at which it appears."""
+    image = open_image(data)
+    with _rejecting(data):
+        turn = UPRIGHT.get(_orientation(image))
+        for seconds, frame in moving.frames(image):
+            flat, _ = _flatten(frame, "L", "white")
+            yield seconds, np.asarray(flat if turn is None else flat.transpose(turn))
 
 
 @contextlib.contextmanager
@@ -111,6 +138,7 @@ def _rejecting(data: bytes) -> Iterator[None]:
     try:
         yield
     except UnidentifiedImageError:
+        refuse_camera_raw(data)
         if any((starts_like := Image.OPEN[name][1]) and starts_like(data[:16]) for name in SIGNED_FORMATS):
             reason = "the image is truncated, damaged, or a rare variant of its format: its header is unreadable"
             raise RejectedError("truncated", reason) from None
@@ -118,10 +146,28 @@ def _rejecting(data: bytes) -> Iterator[None]:
     except Image.DecompressionBombError:
         reason = f"the image has more pixels than the limit of {MAX_PIXELS // 10**6} million"
         raise RejectedError("too_many_pixels", reason) from None
-    except MemoryError:
+    except (MemoryError, RejectedError):
         raise
     except Exception as error:
         raise RejectedError("truncated", f"the image is truncated or damaged: {str(error).strip()}") from error
+
+
+def _is_in_last_scan(data: bytes) -> bool:
+    """Whether this is a JPEG that breaks off in a scan which gives the finest detail. Browsers show those."""
+    if not data.startswith(b"\xff\xd8") or data.endswith(JPEG_END) or (scan := data.rfind(SCAN_START)) < 0:
+        return False
+    end = scan + 2 + int.from_bytes(data[scan + 2 : scan + 4])
+    if end >= len(data) or data.find(JPEG_END, end) >= 0:
+        return False
+    last_frequency, precision = data[end - 2 : end]
+    return last_frequency == 63 and precision & 15 == 0
+
+
+def _has_lost_much(image: Image.Image, stored: Size) -> bool:
+    """The decoder fills in what is missing with one grey."""
+    lost = (MAX_LOST_SHARE + (BLOCK_ROWS + 1) / stored[1]) * image.height
+    row = max(0, int(image.height - lost) - 1)
+    return bool((np.asarray(image.crop((0, row, image.width, row + 1)).convert("L")) == 128).all())
 
 
 def _orientation(image: Image.Image) -> int:
@@ -131,20 +177,23 @@ def _orientation(image: Image.Image) -> int:
     return 1
 
 
-def _flatten(image: Image.Image, mode: Mode) -> Image.Image:
-    """Convert in strips, because each step takes a copy, and one of the largest image is 480 MB."""
+def _flatten(image: Image.Image, mode: Mode, backdrop: str) -> tuple[Image.Image, bool]:
+    """The image in this mode, and whether the backdrop shows. It goes in strips, because each step takes a copy,
+    and one of the largest image is 480 MB."""
     if image.mode == mode and not image.has_transparency_data:
-        return image
+        return image, False
     white = 65535 if image.mode.startswith("I;16") else image.getextrema()[1] if image.mode in ("I", "F") else None
-    flat = Image.new(mode, image.size)
+    flat, is_transparent = Image.new(mode, image.size), False
     for top, strip in _strips(image):
         if isinstance(white, int | float):  # Pillow would clip deep values to 255 rather than scale them
             values = np.nan_to_num(np.asarray(strip, np.float32) * (255 / max(white, 1e-9)))
             strip = Image.fromarray(np.rint(values).clip(0, 255).astype(np.uint8))
         if strip.has_transparency_data:
-            strip = Image.alpha_composite(Image.new("RGBA", strip.size, "white"), strip.convert("RGBA"))
+            strip = strip.convert("RGBA")
+            is_transparent |= strip.getchannel("A").getextrema() != (255, 255)
+            strip = Image.alpha_composite(Image.new("RGBA", strip.size, backdrop), strip)
         flat.paste((strip if strip.mode in ("RGB", "L") else strip.convert("RGB")).convert(mode), (0, top))
-    return flat
+    return flat, is_transparent
 
 
 def _as_array(image: Image.Image) -> Array:
