@@ -7,15 +7,17 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from phylostream.errors import UnreadableImageError
 from phylostream.geometry import corners, resizing, transform
 from phylostream.imaging.decoding import image_id
-from phylostream.phylogeny import comparisons
-from phylostream.phylogeny.accuracy import compare, restrict
-from phylostream.phylogeny.lineage import DecodedImages, Growth, Lineage, Placement
+from phylostream.phylogeny import comparisons, draft
+from phylostream.phylogeny.accuracy import ancestors, compare, restrict
+from phylostream.phylogeny.lineage import EVIDENCE_MODEL, MODEL, DecodedImages, Growth, Lineage, Placement
+from phylostream.phylogeny.measure.pairs import PAIR
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.solve.windows import WINDOW
 from phylostream.synthetic import editors
-from phylostream.synthetic.families import REPOSTED, grow
+from phylostream.synthetic.families import REPOSTED, copy_of, grow
 from tests.phylogeny import scenes
 
 FAMILY = scenes.family(9)
@@ -235,3 +237,95 @@ def test_adding_many_at_once_ends_as_adding_each_does():
     lineage = Lineage(scenes.images(FAMILY))
     lineage.extend(scenes.members(FAMILY[::-1]))
     assert lineage.placements == scenes.grown(FAMILY[::-1]).placements
+
+
+def damaged(copies, broken):
+    """Images that are never cached, of which those in the set `broken` cannot be read."""
+    files = {each.id: each.data for each in copies}
+
+    def load(identity):
+        if identity in broken:
+            raise UnreadableImageError(identity, "damaged", "its stored file is damaged")
+        return files[identity]
+
+    return DecodedImages(load, max_bytes=1)
+
+
+@pytest.mark.parametrize("place", [0, 1, 4])
+def test_an_unreadable_arrival_is_hung_without_a_claim_and_disturbs_nothing(place):
+    broken = FAMILY[place].id
+    lineage = Lineage(damaged(FAMILY, {broken}))
+    for member in scenes.members(FAMILY):
+        growth = lineage.add(member)
+        if member.image_id == broken and place > 1:
+            assert growth.changes.keys() == {broken}
+    assert len(roots_of(lineage)) == 1
+    assert (lineage.placements[broken].confidence, lineage.placements[broken].edits) == (0, None)
+    assert lineage.alternatives(broken) == []
+    lineage.rescore()
+    lineage.remove([each.id for each in FAMILY[2:] if each.id != broken][1:])
+    assert len(roots_of(lineage)) == 1
+
+
+def test_no_edge_is_sure_that_was_made_while_a_likely_relative_was_unreadable():
+    *earlier, last = scenes.members(FAMILY)
+    broken = set()
+    lineage = Lineage(damaged(FAMILY, broken))
+    lineage.extend(earlier)
+    before = scenes.parents(lineage.placements)
+    broken.add(FAMILY[-1].parent)
+    assert lineage.preview(last, FAMILY[-1].data).confidence <= 0.5
+    broken.clear()
+    assert lineage.preview(last, FAMILY[-1].data).confidence > 0.9
+    broken.add(FAMILY[-1].parent)
+    lineage.add(last)
+    lineage.rescore()
+    assert lineage.placements[last.image_id].confidence <= 0.5
+    assert before.items() <= scenes.parents(lineage.placements).items()
+
+
+def test_the_many_children_of_a_removed_root_are_solved_a_window_at_a_time(monkeypatch):
+    root, rng = scenes.first("coffee", 160), Random(0)
+    star = [root, *(copy_of(root, scenes.PLAIN, rng) for _ in range(3 * WINDOW))]
+    beats, windows, solve = [], [], draft.solve
+    lineage = Lineage(scenes.images(star), on_progress=lambda: beats.append(None))
+    lineage.extend(scenes.members(star))
+    orphans = list(scenes.parents(lineage.placements).values()).count(root.id)
+    assert orphans > WINDOW
+    monkeypatch.setattr(draft, "solve", lambda *given: windows.append(len(given[2])) or solve(*given))
+    beats.clear()
+    lineage.remove([root.id])
+    assert max(windows) <= WINDOW
+    assert len(windows) <= orphans // draft.SEEDS + 1
+    assert len(beats) >= orphans
+    found = scenes.parents(lineage.placements)
+    assert len({[each, *ancestors(found, each)][-1] for each in found}) == 1
+
+
+def test_rescoring_restores_a_tree_that_other_weights_had_scored():
+    shelf, lineage = Shelf(), Lineage(scenes.images(FAMILY))
+    for member in scenes.members(FAMILY):
+        shelf.members.append(member)
+        shelf.keep(lineage.add(member))
+    for key, data in shelf.cells.items():
+        pair = np.frombuffer(data, PAIR).copy()
+        pair["relation"] = 0
+        shelf.cells[key] = pair.tobytes()
+    shelf.placements |= {each.id: Placement(FAMILY[0].id, 0.1, None) for each in FAMILY[1:]}
+    stale = shelf.restore(scenes.images(FAMILY))
+    assert stale.rescore().cells.keys() == shelf.cells.keys()
+    assert scenes.parents(stale.placements) == scenes.truth(FAMILY)
+    assert stale.rescore().changes == {}
+    assert MODEL.split("-")[0] == EVIDENCE_MODEL
+
+
+def test_an_earlier_date_that_comes_later_reorders_equal_pixels():
+    data = FAMILY[0].data + b"trailing metadata"
+    copies = [FAMILY[0], replace(FAMILY[0], id=image_id(data), data=data)]
+    first, second = (
+        replace(member, stated_at=1e9 + 1e6 * place) for place, member in enumerate(scenes.members(copies))
+    )
+    lineage = Lineage(scenes.images(copies))
+    lineage.extend([first, second])
+    assert roots_of(lineage) == [first.image_id]
+    assert lineage.redate(replace(second, stated_at=9e8)).changes[first.image_id].parent == second.image_id

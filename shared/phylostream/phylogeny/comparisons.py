@@ -1,5 +1,6 @@
 """Measure an arrival against its group: align it, shortlist its likely kin, and gather the evidence of each pair."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -16,23 +17,38 @@ from phylostream.phylogeny.score.network import Network
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.shortlist.signatures import ALL_SITES, POINTS, UNRELATED, Probe
 
+REVISION = 2  # raise it when a change to the measuring code alters what stored nodes and cells mean
 ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
 POOL = selection.NEAREST + selection.NEEDIEST
 # The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
 SAMPLE, STEPS, BEAM = 400, 4, 12
 
 
+NODE = np.dtype([("chart", "<f8", (3, 3)), ("signature", "<f2", POINTS), ("hampered", "?")])
+NO_SIGNATURE = np.full(POINTS, np.nan, np.float16)
+
+
+def evidence_fingerprint() -> str:
+    return hashlib.sha256(repr((REVISION, NODE.descr, PAIR.descr)).encode()).hexdigest()[:12]
+
+
 @dataclass(frozen=True, eq=False)
 class Node:
     chart: Affine
     signature: Array
+    hampered: bool = False  # it, or a likely relative, could not be read when it arrived
 
     def to_bytes(self) -> bytes:
-        return self.chart.astype("<f8").tobytes() + self.signature.astype("<f2").tobytes()
+        return np.array((self.chart, self.signature, self.hampered), NODE).tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        return cls(np.frombuffer(data, "<f8", 9).reshape(3, 3), np.frombuffer(data, "<f2", POINTS, offset=72))
+        (record,) = np.frombuffer(data, NODE)
+        return cls(record["chart"].copy(), record["signature"].copy(), bool(record["hampered"]))
+
+
+class _UnreadableKinError(Exception):
+    pass
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +65,20 @@ class Comparisons:
 
         `network` relates each pair, and so steers the shortlist. To train one, None compares the whole pool.
         """
-        decoded = self.images[member.image_id]
+        decoded = self.images.get(member.image_id)
         nodes, anchor = self.nodes or [self._first_node()], self._anchor(member)
         guess = np.linalg.inv(self.members[anchor].to_frame) @ member.to_frame
         is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
-        if is_large or self.members[anchor].image_id != member.anchor_id:
-            guess = refine(decoded, self.images[self.members[anchor].image_id], guess)
+        is_rough = is_large or self.members[anchor].image_id != member.anchor_id
+        if decoded and is_rough and (reference := self.images.get(self.members[anchor].image_id)):
+            guess = refine(decoded, reference, guess)
         chart = nodes[anchor].chart @ guess
-        probe, place = Probe(decoded, chart), len(nodes)
-        grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, np.empty(0))])
-        fresh, chart = grown._search(place, decoded, probe, anchor, network)
-        node = Node(chart, probe.signature(chart))
+        grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, NO_SIGNATURE, hampered=True)])
+        if decoded is None:
+            return grown
+        probe = Probe(decoded, chart)
+        fresh, chart = grown._search(len(nodes), decoded, probe, anchor, network)
+        node = Node(chart, probe.signature(chart), hampered=bool(self.images.unreadable))
         return replace(grown, nodes=[*nodes, node], pairs=_extended(self.pairs, fresh))
 
     def without(self, places: Sequence[int]) -> "Comparisons":
@@ -71,7 +90,8 @@ class Comparisons:
 
     def revisited(self, place: int, relative: int, network: Network) -> "Comparisons":
         """With the pairs that a member would get if it arrived now and does not have yet, and one with `relative`."""
-        decoded = self.images[self.members[place].image_id]
+        if (decoded := self.images.get(self.members[place].image_id)) is None:
+            return self
         fresh, _ = self._search(place, decoded, Probe(decoded, self.nodes[place].chart), relative, network, insist=True)
         return replace(self, pairs=_extended(self.pairs, earlier_first(fresh)))
 
@@ -86,6 +106,11 @@ class Comparisons:
         """A compact copy, since reading them out of the records is slow."""
         return np.ascontiguousarray(self.pairs["ends"].T, np.intp)
 
+    @property
+    def compared(self) -> Array:
+        """Whether each member has any pair."""
+        return np.bincount(self._ends.ravel(), minlength=len(self.members)) > 0
+
     def alignment(self, source: int, target: int) -> Affine:
         """The map from one member's pixels to another's."""
         first, second = self._ends
@@ -97,7 +122,9 @@ class Comparisons:
         first = self.members[0]
         chart = resizing(first.size, (1, 1))
         chart[:2, 2] += 0.5
-        return Node(chart, Probe(self.images[first.image_id], chart).signature(chart))
+        if (decoded := self.images.get(first.image_id)) is None:
+            return Node(chart, NO_SIGNATURE, hampered=True)
+        return Node(chart, Probe(decoded, chart).signature(chart))
 
     def _anchor(self, member: Member) -> int:
         """The member that the detector aligned it to or, if that is not here, the one that lies most like it."""
@@ -148,10 +175,12 @@ class Comparisons:
             nonlocal chart, closest
             new = np.array([other for other in others.tolist() if other not in held], int)
             if len(new):
+                kin = [image for other in new if (image := self.images.get(self.members[other].image_id))]
+                if len(kin) < len(new):
+                    raise _UnreadableKinError
                 pairs = np.zeros(len(new), PAIR)
                 pairs["ends"] = [(other, place) for other in new]
                 pairs["distance"] = distances[np.searchsorted(pool, new)]
-                kin = [self.images[self.members[other].image_id] for other in new]
                 charts = np.array([self.nodes[other].chart for other in new])
                 pairs["evidence"], pairs["map"] = gather(kin, decoded, np.linalg.inv(chart) @ charts)
                 if network:
@@ -161,17 +190,36 @@ class Comparisons:
                 held.update(zip(new.tolist(), pairs, strict=True))
             return np.array([held[other] for other in others.tolist()], PAIR)
 
-        if network:
-            selection.search(pool, distances, self.touching(pool), compare)
-        else:
-            for some in np.split(pool[np.argsort(distances)], range(2, len(pool), 4)):
-                compare(some)
-        # Signatures cover only the first image's part of the picture, so they say nothing of a crop from elsewhere.
-        if insist or distances[np.searchsorted(pool, relative)] == UNRELATED:
-            compare(np.array([relative]))
+        while len(pool):
+            try:
+                _shortlist(pool, distances, self.touching(pool), compare, every=network is None)
+                # Signatures cover only the first image's part of the picture, and say nothing of a crop from elsewhere.
+                if relative in pool and (insist or distances[np.searchsorted(pool, relative)] == UNRELATED):
+                    compare(np.array([relative]))
+                break
+            except _UnreadableKinError:
+                readable = [self.members[other].image_id not in self.images.unreadable for other in pool.tolist()]
+                pool, distances = pool[readable], distances[readable]
         return np.array(list(held.values())[len(own) :], PAIR), chart
 
 
+def _shortlist(pool: Array, distances: Array, known: Array, compare: selection.Compare, *, every: bool) -> None:
+    if every:
+        for some in np.split(pool[np.argsort(distances)], range(2, len(pool), 4)):
+            compare(some)
+    else:
+        selection.search(pool, distances, known, compare)
+
+
 def _extended(pairs: Array, more: Array) -> Array:
-    """Joined as plain bytes; NumPy copies records a field at a time."""
-    return np.concatenate([pairs.view(np.uint8), more.view(np.uint8)]).view(PAIR)
+    """`pairs` and then `more`, which go into spare room after them if there is any, so that growth takes linear time.
+
+    Room is spare while its records are blank. No real pair has two equal ends.
+    """
+    known, total, room = len(pairs), len(pairs) + len(more), pairs.base
+    is_ours = room is not None and room.dtype == PAIR and room.ctypes.data == pairs.ctypes.data
+    if room is None or not is_ours or len(room) < total or room["ends"][known:total].any():
+        room = np.zeros(total + total // 4, PAIR)
+        room[:known].view(np.uint8)[:] = pairs.view(np.uint8)  # NumPy copies records a field at a time
+    room[known:total] = more
+    return room[:total]

@@ -1,7 +1,7 @@
 """One group's tree, kept up to date as images come and go."""
 
 from collections import ChainMap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import MappingProxyType
 from typing import Literal
@@ -9,37 +9,21 @@ from typing import Literal
 import numpy as np
 
 from phylostream.geometry import Affine, Array, Member
-from phylostream.phylogeny.comparisons import Comparisons, Node
+from phylostream.phylogeny.comparisons import Comparisons, Node, evidence_fingerprint
 from phylostream.phylogeny.decode.decoded import DecodedImages
-from phylostream.phylogeny.describe.changes import describe
-from phylostream.phylogeny.describe.edits import Edits
+from phylostream.phylogeny.draft import Draft
 from phylostream.phylogeny.measure.pairs import PAIR
+from phylostream.phylogeny.placement import ALONE, Placement, rounded
 from phylostream.phylogeny.score import model
 from phylostream.phylogeny.shortlist.signatures import POINTS
-from phylostream.phylogeny.solve.windows import NO_PARENT, WINDOW, Solution, solve, window_round
+from phylostream.phylogeny.solve.windows import NO_PARENT
 
-__all__ = ["MODEL", "DecodedImages", "Growth", "Lineage", "Placement"]
+__all__ = ["EVIDENCE_MODEL", "MODEL", "DecodedImages", "Growth", "Lineage", "Placement"]
 
-MODEL = f"lineage-1-{model.fingerprint()}"  # the number is the version of the stored nodes and cells
-JITTER = 0.03  # a confidence that moves by less is not worth an event
+EVIDENCE_MODEL = evidence_fingerprint()  # what stored nodes and cells mean
+MODEL = f"{EVIDENCE_MODEL}-{model.fingerprint()}"  # and the weights that scored them
 EXPLAINED_TOGETHER = 64  # images; with many more, their pixels would have left the cache
-MOST_CONFIDENT = 0.999
-
-
-@dataclass(frozen=True)
-class Placement:
-    """`confidence` is the probability that `parent` is the nearest ancestor held.
-
-    For a root it is the probability that the root is the ancestor of all the rest, or None if there are none.
-    """
-
-    parent: str | None
-    confidence: float | None
-    edits: Edits | None
-    no_ancestor_held: float | None = None
-
-
-ALONE = Placement(None, None, None)
+RESCORED_TOGETHER = 4096  # pairs
 
 
 @dataclass(frozen=True)
@@ -54,7 +38,8 @@ class Growth:
 class Lineage:
     """The tree depends only on the members and their order, not on what was cached or restored on the way.
 
-    An update that raises leaves it as it was. It is not thread-safe.
+    A member whose loader raises `UnreadableImageError` is not compared, and no method fails for it. An update that
+    raises anything else leaves the lineage as it was. It is not thread-safe.
     """
 
     def __init__(
@@ -64,8 +49,13 @@ class Lineage:
         nodes: Mapping[str, bytes] = MappingProxyType({}),
         cells: Mapping[tuple[str, str], bytes] = MappingProxyType({}),
         placements: Mapping[str, Placement] = MappingProxyType({}),
+        on_progress: Callable[[], None] = lambda: None,
     ) -> None:
-        """Start empty, or from the members in joining order and what their `Growth`s held, under this MODEL."""
+        """Start empty, or from the members in joining order and what their `Growth`s held, under this EVIDENCE_MODEL.
+
+        `on_progress` is called often during long work, and may be replaced at any time.
+        """
+        self.on_progress, self._images = on_progress, images
         ids = [member.image_id for member in members]
         self._places = {image_id: place for place, image_id in enumerate(ids)}
         pairs = np.frombuffer(b"".join(cells.values()), PAIR).copy()
@@ -92,7 +82,7 @@ class Lineage:
         for start in range(0, len(members), EXPLAINED_TOGETHER):
             for member in members[start : start + EXPLAINED_TOGETHER]:
                 self._add(member, explain=False)
-            self._placements = _explained(self._comparisons, self._places, self._placements)
+            self._placements = self._draft().explained(self._placements, self._places)
 
     def _add(self, member: Member, *, explain: bool) -> Growth:
         before, image_id = self._comparisons, member.image_id
@@ -102,16 +92,13 @@ class Lineage:
             self._comparisons, self._parents = replace(before, members=[member], nodes=[]), np.array([NO_PARENT])
             self._places[image_id], self._placements[image_id] = 0, ALONE
             return Growth({image_id: ALONE}, {}, {})
-        comparisons, parents, solution = self._try(before, member)
-        changes = self._changes(comparisons, solution)
+        draft = self._draft()
+        draft.join(member)
+        changes = draft.changes()
         if explain:
-            changes = _explained(comparisons, ChainMap({image_id: len(self._places)}, self._places), changes)
-        parents[solution.window] = solution.parents
-        self._comparisons, self._parents, self._places[image_id] = comparisons, parents, len(self._places)
-        self._placements.update(changes)
-        fresh = range(len(before.nodes), len(comparisons.nodes))
-        nodes = {comparisons.members[place].image_id: comparisons.nodes[place].to_bytes() for place in fresh}
-        return Growth(changes, nodes, _records(comparisons, len(before.pairs)))
+            changes = draft.explained(changes, ChainMap({image_id: len(self._places)}, self._places))
+        self._places[image_id] = len(self._places)
+        return self._commit(draft, changes, len(before.nodes), len(before.pairs))
 
     def remove(self, image_ids: Iterable[str]) -> Growth:
         """Find new parents for the children of these images, which are not loaded."""
@@ -119,38 +106,42 @@ class Lineage:
         if not gone:
             return Growth({}, {}, {})
         for place in gone:
-            self._comparisons.images.forget(self._comparisons.members[place].image_id)
+            self._images.forget(self._comparisons.members[place].image_id)
         comparisons = self._comparisons.without(gone)
         places = {member.image_id: place for place, member in enumerate(comparisons.members)}
-        parents, known = self._parent_places(places), len(comparisons.pairs)
-        changes = {image_id: ALONE for image_id in places if len(places) == 1 and self._placements[image_id] != ALONE}
+        draft = Draft(comparisons, self._parent_places(places), self._placements, self.on_progress)
         if len(places) > 1:
-            orphans = np.flatnonzero(parents == NO_PARENT).tolist()
-            for place in orphans:
-                above = self._placements[comparisons.members[place].image_id].parent
-                while above is not None and above not in places:
-                    above = self._placements[above].parent
-                relative = places[above] if above else next(other for other in (*orphans, 0, 1) if other != place)
-                comparisons = comparisons.revisited(place, relative, model.shipped().pair)
-            solution = self._solve(comparisons, parents, orphans)
-            changes = _explained(comparisons, places, self._changes(comparisons, solution))
-            parents[solution.window] = solution.parents
-        self._comparisons, self._parents, self._places = comparisons, parents, places
-        self._placements = {image_id: self._placements[image_id] for image_id in places} | changes
-        return Growth(changes, {}, _records(comparisons, known))
+            draft.rehouse(self._orphans(places))
+            changes = draft.explained(draft.changes(), places)
+        else:
+            changes = {image_id: ALONE for image_id in places if self._placements[image_id] != ALONE}
+        self._places, self._placements = places, {image_id: self._placements[image_id] for image_id in places}
+        return self._commit(draft, changes, len(comparisons.nodes), len(comparisons.pairs))
+
+    def redate(self, member: Member) -> Growth:
+        """Solve again round a held member whose `stated_at` has become earlier."""
+        place, members = self._places[member.image_id], list(self._comparisons.members)
+        members[place] = replace(members[place], stated_at=member.stated_at)
+        return self._settled(replace(self._comparisons, members=members), [place], len(self._comparisons.pairs))
+
+    def rescore(self) -> Growth:
+        """Score the stored evidence with today's weights, and solve again. Only new edges need pixels."""
+        pairs = self._comparisons.pairs.copy()
+        for start in range(0, len(pairs), RESCORED_TOGETHER):
+            self.on_progress()
+            some = pairs[start : start + RESCORED_TOGETHER]
+            some["relation"] = model.relate(model.shipped().pair, some["evidence"])
+        return self._settled(replace(self._comparisons, pairs=pairs), range(len(self._places)), 0)
 
     def preview(self, member: Member, data: bytes) -> Placement:
         """Where an image would sit, if it were added."""
-        if member.image_id in self._places or not self._places:
-            return self._placements.get(member.image_id, ALONE)
-        images = self._comparisons.images.including(member.image_id, data)
-        comparisons, _, solution = self._try(replace(self._comparisons, images=images), member)
-        parent, place = int(solution.parents[-1]), len(self._places)
-        if parent == NO_PARENT:
-            return Placement(None, _origin_confidence(solution), None)
-        parent_id = comparisons.members[parent].image_id
-        edits = describe(images[parent_id], images[member.image_id], comparisons.alignment(parent, place))
-        return Placement(parent_id, _rounded(solution.confidences[-1]), edits)
+        image_id = member.image_id
+        if image_id in self._places or not self._places:
+            return self._placements.get(image_id, ALONE)
+        draft = self._draft(replace(self._comparisons, images=self._images.including(image_id, data)))
+        draft.join(member)
+        places = ChainMap({image_id: len(self._places)}, self._places)
+        return draft.explained({image_id: draft.changes()[image_id]}, places)[image_id]
 
     def forest(self, trees: int | Literal["auto"]) -> dict[str, Placement]:
         """The tree, cut above the images least likely to have any ancestor here; "auto" cuts where that is likely."""
@@ -158,11 +149,8 @@ class Lineage:
             raise ValueError(f"a forest has at least one tree, not {trees}")
         if trees == 1 or len(self._places) < 2:
             return dict(self._placements)
-        size, ids = len(self._places), list(self._places)
-        orphaned, root = np.zeros(size), self._parents.argmin()
-        for places in np.array_split(np.arange(size), -(-size // WINDOW)):
-            window = np.union1d(places, [root])
-            orphaned[window] = solve(self._comparisons, self._parents, window, model.shipped().cell).orphaned
+        ids, root = list(self._places), self._parents.argmin()
+        orphaned = self._draft().orphaned()
         children = np.flatnonzero(self._parents != NO_PARENT)
         count = 1 + int(np.count_nonzero(orphaned[children] > 0.5)) if trees == "auto" else trees
         if count == 1:
@@ -172,8 +160,8 @@ class Lineage:
         forest = dict(self._placements)
         for place in cut:
             below = np.setdiff1d(np.flatnonzero(self._parents == place), cut)
-            confidence = _rounded(orphaned[place] * np.prod(1 - orphaned[below]))
-            forest[ids[place]] = Placement(None, confidence, None)
+            confidence = rounded(orphaned[place] * np.prod(1 - orphaned[below]))
+            forest[ids[place]] = replace(forest[ids[place]], parent=None, confidence=confidence, edits=None)
         return forest
 
     def alternatives(self, image_id: str, count: int = 3) -> list[tuple[str, float]]:
@@ -181,76 +169,51 @@ class Lineage:
         place = self._places[image_id]
         if len(self._places) < 2:
             return []
-        solution = self._solve(self._comparisons, self._parents, [place])
+        solution = self._draft().solution([place])
         parents, children = solution.candidates.T
         others = np.flatnonzero((children == place) & (parents != self._parents[place]))
         likeliest = others[np.argsort(-solution.chances[others], kind="stable")[:count]]
         return [
-            (self._comparisons.members[parents[cell]].image_id, _rounded(solution.chances[cell])) for cell in likeliest
+            (self._comparisons.members[parents[cell]].image_id, rounded(solution.chances[cell])) for cell in likeliest
         ]
 
     def alignment(self, parent_id: str, child_id: str) -> Affine:
         """The map from one member's pixels to another's."""
         return self._comparisons.alignment(self._places[parent_id], self._places[child_id])
 
-    def _try(self, before: Comparisons, member: Member) -> tuple[Comparisons, Array, Solution]:
-        comparisons, parents = before.joined(member, model.shipped().pair), np.append(self._parents, NO_PARENT)
-        arrival, standing_root = len(self._parents), int(self._parents.argmin())
-        solution = self._solve(comparisons, parents, [arrival])
-        if arrival >= WINDOW and solution.root != standing_root:
-            # In a large group, a challenger may seem to have no ancestor only because it was compared with none.
-            comparisons = comparisons.revisited(solution.root, standing_root, model.shipped().pair)
-            solution = self._solve(comparisons, parents, [arrival, solution.root])
-        return comparisons, parents, solution
+    def _draft(self, comparisons: Comparisons | None = None) -> Draft:
+        return Draft(comparisons or self._comparisons, self._parents, self._placements, self.on_progress)
 
-    def _solve(self, comparisons: Comparisons, parents: Array, seeds: Sequence[int]) -> Solution:
-        def confidence(place: int) -> float:
-            return self._placements[comparisons.members[place].image_id].confidence or 0
+    def _settled(self, comparisons: Comparisons, places: Sequence[int], stored_pairs: int) -> Growth:
+        draft = self._draft(comparisons)
+        if len(self._places) > 1:
+            draft.settle(places)
+        return self._commit(draft, draft.explained(draft.changes(), self._places), len(comparisons.nodes), stored_pairs)
 
-        return solve(comparisons, parents, window_round(comparisons, parents, confidence, seeds), model.shipped().cell)
+    def _commit(self, draft: Draft, changes: dict[str, Placement], stored_nodes: int, stored_pairs: int) -> Growth:
+        """Make a draft the tree, given how many of its nodes and pairs the caller has already."""
+        self._comparisons, self._parents = replace(draft.comparisons, images=self._images), draft.parents
+        self._placements.update(changes)
+        members, nodes, pairs = draft.comparisons.members, draft.comparisons.nodes, draft.comparisons.pairs
+        return Growth(
+            changes,
+            {members[place].image_id: nodes[place].to_bytes() for place in range(stored_nodes, len(nodes))},
+            {
+                (members[pair["ends"][0]].image_id, members[pair["ends"][1]].image_id): pair.tobytes()
+                for pair in pairs[stored_pairs:]
+            },
+        )
 
-    def _changes(self, comparisons: Comparisons, solution: Solution) -> dict[str, Placement]:
-        changes = {}
-        for place, parent, chance in zip(
-            solution.window.tolist(), solution.parents.tolist(), solution.confidences.tolist(), strict=True
-        ):
-            image_id = comparisons.members[place].image_id
-            parent_id = None if parent == NO_PARENT else comparisons.members[parent].image_id
-            confidence = _origin_confidence(solution) if parent_id is None else _rounded(chance)
-            old = self._placements.get(image_id, ALONE)
-            if old.parent != parent_id or old.confidence is None:
-                changes[image_id] = Placement(parent_id, confidence, None)
-            elif abs(confidence - old.confidence) > JITTER:
-                changes[image_id] = replace(old, confidence=confidence)
-        return changes
+    def _orphans(self, places: Mapping[str, int]) -> dict[int, int | None]:
+        """The members among `places` whose parents are not, each with its nearest ancestor that is."""
+        orphans = {}
+        for image_id, place in places.items():
+            parent = above = self._placements[image_id].parent
+            while above is not None and above not in places:
+                above = self._placements[above].parent
+            if above != parent:
+                orphans[place] = places.get(above or "")
+        return orphans
 
     def _parent_places(self, places: Mapping[str, int]) -> Array:
         return np.array([places.get(self._placements[image_id].parent or "", NO_PARENT) for image_id in places], int)
-
-
-def _explained(
-    comparisons: Comparisons, places: Mapping[str, int], placements: Mapping[str, Placement]
-) -> dict[str, Placement]:
-    """The placements, with edits on each edge that has none yet."""
-    explained = dict(placements)
-    for image_id, placed in placements.items():
-        if placed.parent and placed.edits is None:
-            alignment = comparisons.alignment(places[placed.parent], places[image_id])
-            edits = describe(comparisons.images[placed.parent], comparisons.images[image_id], alignment)
-            explained[image_id] = replace(placed, edits=edits)
-    return explained
-
-
-def _records(comparisons: Comparisons, start: int) -> dict[tuple[str, str], bytes]:
-    members, pairs = comparisons.members, comparisons.pairs[start:]
-    return {(members[pair["ends"][0]].image_id, members[pair["ends"][1]].image_id): pair.tobytes() for pair in pairs}
-
-
-def _origin_confidence(solution: Solution) -> float:
-    logit = model.limited(model.shipped().origin(solution.origin[None]))[0, 0]
-    # However complete the family looks, the root is no surer than the direction of the edges beside it.
-    return _rounded(min(1 / (1 + np.exp(-logit)), solution.first))
-
-
-def _rounded(chance: float) -> float:
-    return min(round(float(chance), 3), MOST_CONFIDENT)

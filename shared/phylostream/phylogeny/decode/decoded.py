@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 from cachetools import LRUCache
 
+from phylostream.errors import UnreadableImageError
 from phylostream.geometry import Affine, Array, resizing
 from phylostream.imaging.decoding import decode
 from phylostream.phylogeny.decode import blocks, quantization
@@ -107,6 +108,8 @@ class DecodedImages:
         self._cache: LRUCache[str, DecodedImage] = LRUCache(max_bytes, getsizeof=lambda decoded: decoded.nbytes)
         self._lock = threading.Lock()
         self._guests: dict[str, DecodedImage] = {}
+        self._on_progress: Callable[[], None] = lambda: None
+        self.unreadable: set[str] = set()
 
     def __getitem__(self, image_id: str) -> DecodedImage:
         with self._lock:
@@ -117,6 +120,22 @@ class DecodedImages:
                 with self._lock:
                     self._cache[image_id] = decoded
         return decoded
+
+    def get(self, image_id: str) -> DecodedImage | None:
+        """None for an image whose stored file is damaged or gone."""
+        self._on_progress()
+        if image_id not in self.unreadable:
+            try:
+                return self[image_id]
+            except UnreadableImageError:
+                self.unreadable.add(image_id)
+        return None
+
+    def for_one_task(self, on_progress: Callable[[], None]) -> Self:
+        """A view of the cache that reports each look-up, and has its own memory of what was `unreadable`."""
+        view = copy.copy(self)
+        view._on_progress, view.unreadable = on_progress, set()
+        return view
 
     def including(self, image_id: str, data: bytes) -> Self:
         """A view of the cache that also has an image which is not stored."""

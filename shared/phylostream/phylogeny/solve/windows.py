@@ -45,8 +45,9 @@ def window_round(
     comparisons: Comparisons, parents: Array, confidence: Callable[[int], float], seeds: Sequence[int]
 ) -> Array:
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
+    is_open = comparisons.compared | (parents == NO_PARENT)  # with no evidence, an image stays where it was hung
     if len(parents) <= WINDOW:
-        return np.arange(len(parents))
+        return np.flatnonzero(is_open)
     roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(comparisons.touching(seeds)["ends"])
     # One image that descends from nothing here is enough to make the root no origin, and it would be among these.
     # Deeper down, a doubtful image is far likelier to have a parent that it was not compared with.
@@ -59,7 +60,7 @@ def window_round(
     closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
     at_root = [below_root[: WINDOW // 4], doubtful[: WINDOW // 12]]
     wanted = dict.fromkeys(np.concatenate([roots, seeds, near, *at_root, *lines, closest]).tolist())
-    return np.sort(list(wanted)[: max(WINDOW, len(roots) + len(seeds))])
+    return np.sort([place for place in wanted if is_open[place]][: max(WINDOW, len(roots) + len(seeds))])
 
 
 def _children_by_doubt(places: Array, parents: Array, confidence: Callable[[int], float]) -> Array:
@@ -75,7 +76,10 @@ def solve(comparisons: Comparisons, parents: Array, window: Array, network: Netw
     while (slot[stand_in] < 0).any():
         stand_in = stand_in[stand_in]
 
-    cells = Cells(comparisons.touching(comparisons.touching(window)["ends"].ravel()))
+    near = comparisons.touching(window)
+    if not len(near):
+        return _without_evidence(parents, window)
+    cells = Cells(comparisons.touching(near["ends"].ravel()))
     wanted = np.flatnonzero(slot[cells.children] >= 0)
     features = cells.features(wanted, len(parents))
     candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])
@@ -118,6 +122,11 @@ def solve(comparisons: Comparisons, parents: Array, window: Array, network: Netw
         *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],  # how the root is coded
     ]
     return Solution(window, found, confidences, forests.roots, trees.roots[root], candidates, chances, np.array(origin))
+
+
+def _without_evidence(parents: Array, window: Array) -> Solution:
+    nothing, size = np.zeros(0), len(window)
+    return Solution(window, parents[window], np.zeros(size), np.ones(size), 0, np.zeros((0, 2), int), nothing, nothing)
 
 
 def _logit(chances: Array) -> Array:
