@@ -1,6 +1,7 @@
 import asyncio
 import gzip
 import ipaddress
+import re
 import ssl
 import time
 import tracemalloc
@@ -11,8 +12,9 @@ import trustme
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from phylostream.addresses import is_public
 from phylostream.errors import RejectedError
-from phylostream.fetching import Fetcher, TemporaryFetchError, is_public, retry_after
+from phylostream.fetching import Fetcher, TemporaryFetchError, retry_after
 from tests.website import Website
 
 
@@ -155,3 +157,21 @@ def test_the_certificate_is_checked_against_the_name_and_not_the_address():
         assert fetch(f"https://photos.example:{site.port}/", tls=client).body == b"pixels"
         error = refusal(f"https://other.example:{site.port}/", tls=client, allowed=["other.example"])
     assert "certificate" in error.reason
+
+
+def test_the_user_agent_gives_the_version_and_a_contact_that_stays_in_its_header(site):
+    site.pages["/"] = b""
+    fetch(at(site, "/"))
+    fetch(at(site, "/"), contact="désk@news.example\r\nX: y")
+    plain, signed = (request.headers["User-Agent"] for request in site.requests)
+    assert re.fullmatch(r"Phylostream/\d+\.\d+\S*", plain)
+    assert signed == f"{plain} (+d%C3%A9sk@news.example%0D%0AX: y)"
+
+
+def test_a_post_carries_its_body_and_follows_no_redirect(site):
+    site.pages |= {"/hook": b"", "/moved": (307, {"Location": "/hook"}, b"")}
+    fetcher = Fetcher(["photos.example"], resolver=loopback)
+    asyncio.run(fetcher.post(at(site, "/hook"), b"news", {}))
+    with pytest.raises(RejectedError, match="redirects"):
+        asyncio.run(fetcher.post(at(site, "/moved"), b"more", {}))
+    assert [(request.path, request.body) for request in site.requests] == [("/hook", b"news"), ("/moved", b"more")]

@@ -1,38 +1,31 @@
 """Fetch a URL that a stranger chose, without letting it reach the private network or exhaust us."""
 
 import asyncio
-import base64
 import contextlib
+import functools
+import importlib.metadata
 import ipaddress
-import socket
+import json
 import ssl
 import time
 import zlib
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Iterable, Mapping
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
+from urllib.parse import quote
 
+import httpcore
 import httpx
 
+from phylostream.addresses import Guard, Resolver, resolve
+from phylostream.connections import PORTS, port_of, send
 from phylostream.errors import RejectedError
 from phylostream.limits import MAX_BYTES
 
-Resolver = Callable[[str, int], Awaitable[list[str]]]
-
+AGENT = "Phylostream"  # the name to use in robots.txt
 TIMEOUT = 30.0  # seconds for a whole fetch, so that a host which drips bytes is cut off too
-CONNECT_TIMEOUT = 8.0  # seconds for one address, leaving time to try the next
 MAX_REDIRECTS = 5
-PORTS = {"http": 80, "https": 443}
-HEADERS = {"User-Agent": "Phylostream", "Accept": "*/*", "Accept-Encoding": "gzip"}
-
-GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
-NAT64 = ipaddress.ip_network("64:ff9b::/96")
-# Not public, although `is_global` says so in some Python releases. The last is Azure's host agent.
-RESERVED = [ipaddress.ip_network(block) for block in ("192.0.0.0/24", "192.88.99.0/24", "3fff::/20", "168.63.129.16")]
-
-# A look-up cannot be cancelled, so slow name servers get their own threads rather than the event loop's.
-_lookups = ThreadPoolExecutor(64, thread_name_prefix="resolver")
+REDIRECTS = (301, 302, 303, 307, 308)
 
 
 class TemporaryFetchError(RejectedError):
@@ -45,30 +38,16 @@ class TemporaryFetchError(RejectedError):
 
 @dataclass(frozen=True)
 class Fetched:
-    """A successful answer."""
+    """An answer that is no failure."""
 
     url: str  # after redirects, without credentials
-    status: int  # 2xx, or 304 in answer to a conditional request
+    status: int  # 2xx; 304 in answer to a conditional request; or a redirect that was not to be followed
     headers: httpx.Headers
     body: bytes
 
-
-def is_public(address: str) -> bool:
-    """Whether an IP address is on the public internet, judging one that wraps an IPv4 address by what it wraps."""
-    ip = ipaddress.ip_address(address)
-    if isinstance(ip, ipaddress.IPv6Address):
-        if wrapped := ip.ipv4_mapped or ip.sixtofour or (ip in NAT64 and ipaddress.IPv4Address(ip.packed[-4:])):
-            return is_public(str(wrapped))
-        if ip not in GLOBAL_UNICAST:
-            return False
-    return ip.is_global and not ip.is_multicast and not any(ip in block for block in RESERVED)
-
-
-async def resolve(host: str, port: int) -> list[str]:
-    """A host's addresses, in the order that the system prefers."""
-    loop = asyncio.get_running_loop()
-    found = await loop.run_in_executor(_lookups, socket.getaddrinfo, host, port, 0, socket.SOCK_STREAM)
-    return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+    @property
+    def redirect(self) -> str | None:
+        return self.headers.get("Location") if self.status in REDIRECTS else None
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:
@@ -79,87 +58,86 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None
 
 
+def user_agent(contact: str | None) -> str:
+    """Who is asking, and how a host's owner can reach whoever runs it."""
+    comment = f" (+{quote(contact.strip(), safe=' @:/?=&%+,;#')})" if contact else ""
+    return f"{AGENT}/{importlib.metadata.version('phylostream')}{comment}"
+
+
 class Fetcher:
-    """Downloads from public addresses, and from `allowed_hosts` ("host" or "host:port") wherever they are.
+    """Reaches public addresses, and `allowed_hosts` wherever they are, through the environment's proxy if it has one.
 
     It holds no connections, so there is nothing to close. Its errors name a URL's host and nothing more of it, because
-    credentials and signatures hide in the rest.
+    credentials and signatures hide in the rest. `name_server` is the URL of DNS over HTTPS, in its JSON form.
     """
 
     def __init__(
         self,
         allowed_hosts: Iterable[str] = (),
         *,
+        contact: str | None = None,
+        name_server: str | None = None,
         max_bytes: int = MAX_BYTES,
         timeout: float = TIMEOUT,
         resolver: Resolver = resolve,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._allowed = {host.strip().lower().replace("[", "").replace("]", "") for host in allowed_hosts}
+        self._headers = {"User-Agent": user_agent(contact), "Accept": "*/*", "Accept-Encoding": "gzip"}
         self._max_bytes = max_bytes
         self._timeout = timeout
-        self._resolver = resolver
         self._tls = tls or httpx.create_ssl_context()
+        outside = None
+        if name_server:
+            server = parse_url(name_server)
+            asker = Fetcher([server.host], contact=contact, resolver=resolver, tls=self._tls)
+            outside = functools.partial(_resolve_over_https, asker, server)
+        self.guard = Guard(allowed_hosts, resolver, outside)
 
-    async def fetch(self, url: str, headers: Mapping[str, str] | None = None) -> Fetched:
-        """GET a URL. Raises `RejectedError`, as an `TemporaryFetchError` if trying later may help."""
-        target = parse_url(url)
-        try:
-            async with asyncio.timeout(self._timeout):
-                for _ in range(MAX_REDIRECTS + 1):
-                    answer = await self._get(target, headers or {})
-                    if isinstance(answer, Fetched):
-                        return answer
-                    target = parse_url(answer, base=target)
-        except (TimeoutError, httpx.TimeoutException):
-            raise TemporaryFetchError("fetch_timeout", f"{target.host} took too long to answer") from None
-        except (httpx.TransportError, OSError) as error:
-            # A protocol error may quote the request or the answer; the system's errors quote neither.
-            cause = "its answer was cut short or malformed" if isinstance(error, httpx.ProtocolError) else str(error)
-            reason = f"could not fetch from {target.host}: {cause or 'the connection was lost'}"
-            raise TemporaryFetchError("fetch_failed", reason) from None
-        except (zlib.error, UnicodeError):
-            raise RejectedError("fetch_failed", f"could not fetch from {target.host}: bad encoding") from None
+    async def fetch(
+        self, url: str, headers: Mapping[str, str] | None = None, *, max_bytes: int | None = None, follow: bool = True
+    ) -> Fetched:
+        """GET a URL. Raises `RejectedError`, as a `TemporaryFetchError` if trying later may help."""
+        target, deadline = parse_url(url), asyncio.get_running_loop().time() + self._timeout
+        for _ in range(MAX_REDIRECTS + 1):
+            async with self._answer(target, headers or {}, None, deadline) as (answer, response):
+                if httpx.codes.is_success(answer.status):
+                    body = await _read(response, answer.headers, max_bytes or self._max_bytes)
+                    return Fetched(answer.url, answer.status, answer.headers, body)
+            if not (follow and answer.redirect):
+                return answer
+            target = parse_url(answer.redirect, base=target)
         raise RejectedError("too_many_redirects", f"the URL redirects more than {MAX_REDIRECTS} times")
 
-    async def _get(self, url: httpx.URL, headers: Mapping[str, str]) -> Fetched | str:
-        """One hop: the answer, or where it redirects."""
-        # A transport for each hop: a pool is keyed by address, and would reuse one name's TLS session for another.
-        async with httpx.AsyncHTTPTransport(verify=self._tls) as transport:
-            response = await _send(transport, url, await self._addresses(url), headers)
-            if response.has_redirect_location:
-                return response.headers["Location"]
-            status = response.status_code
-            if not response.is_success and status != httpx.codes.NOT_MODIFIED:
-                reason = f"{url.host} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
-                if response.is_server_error or status in (httpx.codes.REQUEST_TIMEOUT, httpx.codes.TOO_MANY_REQUESTS):
-                    raise TemporaryFetchError("fetch_failed", reason, retry_after(response.headers))
-                raise RejectedError("fetch_failed", reason)
-            body = await self._read(response) if response.is_success else b""
-            return Fetched(str(url.copy_with(userinfo=b"")), status, response.headers, body)
+    async def post(self, url: str, body: bytes, headers: Mapping[str, str]) -> None:
+        """POST to a URL, and to no other: a redirect is a failure."""
+        target, deadline = parse_url(url), asyncio.get_running_loop().time() + self._timeout
+        async with self._answer(target, headers, body, deadline) as (answer, _):
+            if not httpx.codes.is_success(answer.status):
+                raise RejectedError("fetch_failed", f"{target.host} redirects, so give the address that it leads to")
 
-    async def _addresses(self, url: httpx.URL) -> list[str]:
-        host, port = url.raw_host.decode(), url.port or PORTS[url.scheme]
-        addresses = await self._resolver(host, port)
-        if not self._allowed & {host, url.host, f"{host}:{port}"} and not all(map(is_public, addresses)):
-            reason = f"{url.host} is not a public address, and is not among the hosts that may be fetched from"
-            raise RejectedError("forbidden_address", reason)
-        return addresses
-
-    async def _read(self, response: httpx.Response) -> bytes:
-        limit = self._max_bytes
-        too_large = RejectedError("too_many_bytes", f"the file is larger than the limit of {limit / 2**20:g} MiB")
-        if int(response.headers.get("Content-Length", 0)) > limit:
-            raise too_large
-        # Inflated here, because httpx would inflate each chunk whole, however large it turned out.
-        compressed = response.headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate")
-        inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
-        body = bytearray()
-        async for chunk in response.aiter_raw():
-            body += inflater.decompress(chunk, limit + 1 - len(body)) if compressed else chunk
-            if max(len(body), response.num_bytes_downloaded) > limit:
-                raise too_large
-        return bytes(body)
+    @contextlib.asynccontextmanager
+    async def _answer(
+        self, url: httpx.URL, headers: Mapping[str, str], body: bytes | None, deadline: float
+    ) -> AsyncIterator[tuple[Fetched, httpcore.Response]]:
+        """One hop, with its body still to be read. Whatever goes wrong, then or before, becomes a rejection."""
+        failed = f"could not {'fetch from' if body is None else 'post to'} {url.host}"
+        try:
+            async with asyncio.timeout_at(deadline):
+                route = await self.guard.route(url, port_of(url))
+                response = await send(url, route, self._headers | dict(headers), body, self._tls)
+                async with contextlib.aclosing(response):
+                    address = str(url.copy_with(userinfo=b""))
+                    answer = Fetched(address, response.status, httpx.Headers(response.headers), b"")
+                    _check_status(url.host, answer)
+                    yield answer, response
+        except (TimeoutError, httpcore.TimeoutException):
+            raise TemporaryFetchError("fetch_timeout", f"{url.host} took too long to answer") from None
+        except httpcore.ProtocolError:  # its text may quote the request or the answer
+            raise TemporaryFetchError("fetch_failed", f"{failed}: its answer was cut short or malformed") from None
+        except (httpcore.NetworkError, OSError) as error:
+            raise TemporaryFetchError("fetch_failed", f"{failed}: {str(error) or 'the connection was lost'}") from None
+        except (zlib.error, UnicodeError):
+            raise RejectedError("fetch_failed", f"{failed}: bad encoding") from None
 
 
 def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
@@ -172,21 +150,40 @@ def parse_url(text: str, base: httpx.URL | None = None) -> httpx.URL:
     raise RejectedError("bad_url", f"{subject} is not a valid http or https address")
 
 
-async def _send(
-    transport: httpx.AsyncHTTPTransport, url: httpx.URL, addresses: list[str], headers: Mapping[str, str]
-) -> httpx.Response:
-    """Connect to the very addresses that were checked, so that a second look-up cannot change them."""
-    headers = {**HEADERS, **headers, "Host": url.netloc.decode()}
-    if url.userinfo:
-        headers["Authorization"] = "Basic " + base64.b64encode(f"{url.username}:{url.password}".encode()).decode()
-    extensions = {"sni_hostname": url.raw_host.decode(), "timeout": {"connect": CONNECT_TIMEOUT}}
-    failure: Exception = OSError("the name has no address")
-    for address in addresses:
-        pinned = url.copy_with(host=address, userinfo=b"")
-        try:
-            return await transport.handle_async_request(
-                httpx.Request("GET", pinned, headers=headers, extensions=extensions)
-            )
-        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
-            failure = error
-    raise failure
+def _check_status(host: str, answer: Fetched) -> None:
+    status, codes = answer.status, httpx.codes
+    if codes.is_success(status) or status == codes.NOT_MODIFIED or answer.redirect:
+        return
+    reason = f"{host} answered {status} {codes.get_reason_phrase(status)}".strip()
+    if codes.is_server_error(status) or status in (codes.REQUEST_TIMEOUT, codes.TOO_MANY_REQUESTS):
+        raise TemporaryFetchError("fetch_failed", reason, retry_after(answer.headers))
+    raise RejectedError("fetch_failed", reason)
+
+
+async def _read(response: httpcore.Response, headers: httpx.Headers, limit: int) -> bytes:
+    too_large = RejectedError("too_many_bytes", f"the file is larger than the limit of {limit / 2**20:g} MiB")
+    stated = headers.get("Content-Length", "")
+    if stated.isdecimal() and int(stated) > limit:
+        raise too_large
+    # Inflated a piece at a time, so that no more than the limit is ever held.
+    compressed = headers.get("Content-Encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    inflater = zlib.decompressobj(zlib.MAX_WBITS | 32)
+    body, downloaded = bytearray(), 0
+    async for chunk in response.aiter_stream():
+        downloaded += len(chunk)
+        body += inflater.decompress(chunk, limit + 1 - len(body)) if compressed else chunk
+        if max(len(body), downloaded) > limit:
+            raise too_large
+    return bytes(body)
+
+
+async def _resolve_over_https(fetcher: Fetcher, server: httpx.URL, host: str, port: int) -> list[str]:
+    question = server.copy_merge_params({"name": host, "type": "A"})
+    try:
+        answer = await fetcher.fetch(str(question), {"Accept": "application/dns-json"}, max_bytes=2**16)
+        records = json.loads(answer.body).get("Answer", [])
+        return [str(ipaddress.IPv4Address(record["data"])) for record in records if record["type"] == 1]
+    except RejectedError as error:
+        raise OSError(f"the name server failed: {error}") from None
+    except (ValueError, LookupError, TypeError, AttributeError):
+        raise OSError("the name server's answer is not DNS in JSON") from None

@@ -100,7 +100,8 @@ def _allowed_hosts(settings: WatchSettings, urls: list[str]) -> list[str]:
     """The listed hosts, and any that the user gave as an address, which no name server can point elsewhere."""
     import re
 
-    from phylostream.fetching import PORTS, parse_url
+    from phylostream.connections import PORTS
+    from phylostream.fetching import parse_url
 
     named = [parse_url(url) for url in urls]
     literal = [url for url in named if re.fullmatch(r"localhost|[\d.]+|.*:.*", url.host)]
