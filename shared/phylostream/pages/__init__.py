@@ -1,0 +1,1 @@
+"""From a web page, or a feed's entry, to the photos that it shows."""
