@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from bs4.dammit import UnicodeDammit
+
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.messages import Sighting
 from phylostream.sighting_fields import parse_sighting
@@ -31,6 +33,7 @@ _COLUMNS = {heading: column for column, headings in HEADINGS.items() for heading
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])(\d{1,2})\2(\d{4})\b")
 HEADER_WITHIN = 30  # rows; titles and notes may come before it
 PROBLEMS_SHOWN = 10
+_FENCE = re.compile(r"\s*(`{3,}|~{3,})\s*")  # ends a table that was pasted from Markdown
 
 Row = dict[str, str]
 
@@ -38,12 +41,9 @@ Row = dict[str, str]
 def read_manifest(path: Path) -> list[tuple[Path | None, Sighting]]:
     """Each row's file, or None if its `image_url` is to be fetched, and its sighting. All rows are checked first."""
     try:
-        data = path.read_bytes()
-        rows = dict(_rows(data.decode(json.detect_encoding(data))))
+        rows = dict(_rows(_text(path)))
     except OSError as error:
         raise PhylostreamError(f"cannot read {path}: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise PhylostreamError(f"{path} is not Unicode text; save it from the spreadsheet as CSV UTF-8") from None
     except RejectedError as error:
         raise PhylostreamError(f"{path}: {error}") from None
 
@@ -62,6 +62,16 @@ def read_manifest(path: Path) -> list[tuple[Path | None, Sighting]]:
     return entries
 
 
+def _text(path: Path) -> str:
+    """Unicode, or else Excel's Western code page. A few words are too little to tell the other code pages from it."""
+    data = path.read_bytes()
+    reading = UnicodeDammit(data, user_encodings=[json.detect_encoding(data), "cp1252"])
+    text, encoding = reading.unicode_markup or "", reading.original_encoding or ""
+    if not encoding.startswith("utf") and (word := re.search(r"\w{0,20}[^\0-\x7f]\w{0,20}", text)):
+        print(f"Reading it as {encoding}. If {word[0]!r} is wrong, save it as CSV UTF-8.", file=sys.stderr)
+    return text
+
+
 def _rows(text: str) -> Iterator[tuple[int, Row]]:
     """The rows below the header that are not empty, with the lines on which they start."""
     delimiter, position, headings = _find_header(text)
@@ -72,6 +82,8 @@ def _rows(text: str) -> Iterator[tuple[int, Row]]:
     if ignored := [heading for heading in headings if heading.strip() and not _column(heading)]:
         print(f"Ignoring the columns {', '.join(map(repr, ignored))}.", file=sys.stderr)
     for index, (line, cells) in enumerate(_records(text, delimiter)):
+        if index > position and _FENCE.fullmatch("".join(cells)):
+            return
         if index > position and any(map(str.strip, cells)) and cells != headings:
             if any(map(str.strip, cells[len(headings) :])):
                 reason = f"line {line} has more cells than the header; put quotes round text that has {delimiter!r}"

@@ -43,6 +43,11 @@ def test_each_row_is_a_sighting_of_a_file_beside_the_manifest_or_of_a_url(read, 
         (CLEAN.replace("\n", "\r"), "utf-8"),
         ("sep=;\n" + rewritten(";"), "utf-8"),
         (rewritten("\t"), "utf-16"),
+        ("\ufeff" + CLEAN, "utf-16-be"),
+        (CLEAN, "utf-16-le"),
+        (CLEAN, "cp1252"),
+        (f"```csv\n{CLEAN}```\n", "utf-8"),
+        (f'Here it is:\n\n```\n{CLEAN}```\n\n"Anything else?\n', "utf-8"),
         ("Photo archive,,,,\n,,,,\n" + CLEAN + ",,,,\n\n", "utf-8"),
         (CLEAN.replace("file,source,page_url,text,published_at", "File Name, Outlet ,Page URL,CAPTION,Date"), "utf-8"),
         (CLEAN.replace("2024-03-01", "01/03/2024").replace("2024-03-25", "25/03/2024"), "utf-8"),
@@ -63,12 +68,18 @@ def test_what_a_spreadsheet_saves_reads_the_same_as_a_clean_file(read, text, enc
         ("file,text\n,Rain\n", "utf-8", "line 2: it has neither"),
         ("file,text,caption\n", "utf-8", "'text' and 'caption' mean the same"),
         ("a.jpg,Post\n", "utf-8", "no header row"),
-        (CLEAN, "cp1252", "CSV UTF-8"),
     ],
 )
 def test_a_doubtful_file_is_refused_with_its_cause(read, text, encoding, message):
     with pytest.raises(PhylostreamError, match=message):
         read(text, encoding)
+
+
+def test_a_file_that_is_not_unicode_says_how_it_was_read(read, capsys):
+    assert read("file,text\na.jpg,© AP")[0][1].text == "© AP"
+    assert not capsys.readouterr().err
+    assert read("file,text\na.jpg,“São” – €5", "cp1252")[0][1].text == "“São” – €5"
+    assert "cp1252" in capsys.readouterr().err
 
 
 def test_ids_follow_content_rather_than_place_or_order(tmp_path):
