@@ -1,6 +1,7 @@
 """Every setting, each declared once. `cli.flags` makes it a flag and a PHYLOSTREAM_* environment variable."""
 
 # ruff: noqa: RUF009  (`setting` is `dataclasses.field`)
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from phylostream.client import Broker, Client
+    from phylostream.fetching import Fetcher
     from phylostream.store.store import Store
 
 DEFAULT_PORT = 8000
@@ -87,6 +89,21 @@ class ClientSettings(KafkaSettings, HttpSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
+class FetchSettings:
+    """Fetching"""
+
+    fetch_hosts: str | None = setting(None, "Private hosts that may be reached, with commas between.")
+    contact: str | None = setting(None, "A URL or e-mail address for the User-Agent, by which sites can reach you.")
+    name_server: str | None = setting(None, "DNS over HTTPS, where only a proxy leads out.", metavar="URL")
+
+    def fetcher(self, also_allowed: Sequence[str] = (), **limits: Any) -> "Fetcher":
+        from phylostream.fetching import Fetcher
+
+        hosts = [*listed(self.fetch_hosts), *also_allowed]
+        return Fetcher(hosts, contact=self.contact, name_server=self.name_server, **limits)
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoreSettings:
     """Store"""
 
@@ -121,7 +138,7 @@ class DetectorSettings:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Settings(DetectorSettings, ClusterSettings, StoreSettings):
+class Settings(FetchSettings, DetectorSettings, ClusterSettings, StoreSettings):
     """Service"""
 
     host: str = setting("127.0.0.1", "The address to listen on. Any but loopback needs access tokens.")
@@ -131,7 +148,6 @@ class Settings(DetectorSettings, ClusterSettings, StoreSettings):
     read_token: str | None = setting(None, "Tokens that may read and search, with commas between.", secret=True)
     publish_token: str | None = setting(None, "Tokens that may publish.", secret=True)
     correct_token: str | None = setting(None, "Tokens that may take down, remove, detach and re-send.", secret=True)
-    fetch_hosts: str | None = setting(None, "Private hosts that an image_url may name, with commas between.")
     fetch_buckets: str | None = setting(None, "Buckets that an s3:// image_url may name, with commas between.")
     retention_days: float | None = setting(None, "Forget what was last seen longer ago. Unset, nothing expires.", min=0)
     inbox_images: int = setting(1000, "Waiting uploads beyond which HTTP answers 429.", min=1)

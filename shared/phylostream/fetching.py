@@ -82,7 +82,8 @@ class Fetcher:
         resolver: Resolver = resolve,
         tls: ssl.SSLContext | None = None,
     ) -> None:
-        self._headers = {"User-Agent": user_agent(contact), "Accept": "*/*", "Accept-Encoding": "gzip"}
+        self.agent = user_agent(contact)
+        self._headers = {"User-Agent": self.agent, "Accept": "*/*", "Accept-Encoding": "gzip"}
         self._max_bytes = max_bytes
         self._timeout = timeout
         self._tls = tls or httpx.create_ssl_context()
