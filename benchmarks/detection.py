@@ -23,12 +23,13 @@ from phylostream.detection.densities import FAMILIES
 from phylostream.detection.grouping import Grouping
 from phylostream.detection.search.index import Index
 from phylostream.detection.search.probing import Search
-from phylostream.features.extraction import Features, extract
+from phylostream.features.extraction import CODEBOOK, Features, extract
 from phylostream.geometry import Member
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.files import find_files
-from phylostream.stages.detector.stored_index import Index as StoredIndex
-from phylostream.store import membership
+from phylostream.stages.detector.stored_index import StoredIndex
+from phylostream.store import index_log, tables
+from phylostream.store.rows import State
 from phylostream.store.store import Store
 from phylostream.synthetic.distortions import PAPER_DISTORTIONS, distort
 from phylostream.tuning import tune_process
@@ -146,7 +147,9 @@ def _restart_seconds(ids: list[str], entries: list[bytes]) -> float:
         database = Store.at(Path(folder)).database
         database.migrate()
         with database.write() as connection:
-            membership.log(connection, list(zip(ids, ids, entries, strict=True)))
+            index_log.append(connection, list(map(index_log.Entry, ids, ids, entries)))
+            held = {"state": State.GROUPED, "changed_at": 0, "codebook": CODEBOOK}
+            connection.execute(tables.images.insert(), [held | {"id": image_id} for image_id in ids])
         start = time.perf_counter()
         StoredIndex(Store.at(Path(folder)).database).catch_up()
         return time.perf_counter() - start

@@ -30,13 +30,13 @@ from sqlalchemy import Table, func, select
 from benchmarks.filler import Filler
 from benchmarks.reporting import print_table
 from phylostream.client import HttpClient
-from phylostream.features.extraction import extract
+from phylostream.features.extraction import CODEBOOK, extract
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.encoding import encode
 from phylostream.imaging.files import find_files
 from phylostream.messages import Sighting
 from phylostream.store import tables
-from phylostream.store.rows import pack_affine
+from phylostream.store.rows import State, pack_affine
 from phylostream.store.store import Store
 from phylostream.synthetic.reposts import repost
 from phylostream.tuning import tune_process
@@ -198,7 +198,9 @@ def _add_group(rows: dict[Table, list[dict[str, Any]]], ids: list[str], rng: Ran
             "height": 480,
             "to_frame": pack_affine(np.eye(3)),
         }
-        rows[tables.images].append(member | {"id": image_id, "state": tables.State.GROUPED, "changed_at": at})
+        rows[tables.images].append(
+            member | {"id": image_id, "state": State.GROUPED, "codebook": CODEBOOK, "changed_at": at}
+        )
         edge = {"parent_id": ids[(position - 1) // 2], "confidence": 0.9, "edits": {"scale": 0.5, "summary": "halved"}}
         rows[tables.placements].append(member | {"image_id": image_id} | (edge if position else dict.fromkeys(edge)))
         rows[tables.sightings].append(

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 from phylostream.client import Filter
 from phylostream.errors import RejectedError
 from phylostream.messages import Change, Update
-from phylostream.sighting_fields import FIELDS, parse_sighting, redact, stated_fields
+from phylostream.redaction import redact
+from phylostream.sighting_fields import FIELDS, parse_sighting, stated_fields
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\ud83d"), max_size=20)
 

@@ -42,7 +42,8 @@ def _asyncapi() -> dict[str, Any]:
         "payload": {"type": "string", "format": "binary"},
     }
     channels = {
-        "images": ("receive", {"file": file, "url": message("sighting"), "withdrawal": message("withdrawal")}),
+        "images": ("receive", {"file": file, "url": message("sighting")}),
+        "removals": ("receive", {"withdrawal": message("withdrawal")}),
         "provenance": ("send", {"event": message("event")}),
         "dead-letters": ("send", {"dead-letter": message("dead-letter")}),
     }

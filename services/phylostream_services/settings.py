@@ -25,6 +25,7 @@ class Mechanism(StrEnum):
     PLAIN = "PLAIN"
     SCRAM_SHA_256 = "SCRAM-SHA-256"
     SCRAM_SHA_512 = "SCRAM-SHA-512"
+    OAUTHBEARER = "OAUTHBEARER"
 
 
 def setting(default: Any, help: str, *, secret: bool = False, **option: Any) -> Any:
@@ -50,6 +51,9 @@ class KafkaSettings:
     kafka_mechanism: Mechanism = setting(Mechanism.PLAIN, "The SASL mechanism.", case_sensitive=False)
     kafka_username: str | None = setting(None, "Sign in with SASL as this user.")
     kafka_password: str | None = setting(None, "That user's password.", secret=True)
+    kafka_token_url: str | None = setting(None, "An OAuth token endpoint, to sign in at as that user.", metavar="URL")
+    kafka_token_scope: str | None = setting(None, "The scope to ask it for.")
+    kafka_token_file: Path | None = setting(None, "A file that holds an OAuth token, in place of the endpoint.")
 
     def kafka(self) -> "Broker | None":
         from phylostream.client import Broker
@@ -66,6 +70,9 @@ class KafkaSettings:
             mechanism=self.kafka_mechanism.value,
             username=self.kafka_username,
             password=self.kafka_password,
+            token_url=self.kafka_token_url,
+            token_scope=self.kafka_token_scope,
+            token_file=self.kafka_token_file,
         )
 
 
@@ -153,4 +160,5 @@ class Settings(FetchSettings, DetectorSettings, ClusterSettings, StoreSettings):
     inbox_images: int = setting(1000, "Waiting uploads beyond which HTTP answers 429.", min=1)
     inbox_megabytes: int = setting(512, "Their total size beyond which HTTP answers 429.", min=1)
     cache_megabytes: int = setting(256, "Memory for decoded images and matrices.", min=1)
+    overdue_seconds: float = setting(300, "The age of unfinished work at which its worker is no longer ready.", min=1)
     log_level: str = setting("info", "debug, info, warning or error.")

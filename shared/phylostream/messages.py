@@ -13,7 +13,7 @@ SURE = 0.9  # below this confidence, an edge is shown as uncertain
 MAX_CHANGES = 200  # in one event, which keeps it well under a broker's usual limit of 1 MB
 
 Status = Literal["pending", "placed", "rejected", "removed"]
-StageName = Literal["inbox", "feature", "detector", "phylogeny"]
+StageName = Literal["inbox", "feature", "detector", "phylogeny", "store"]
 EventType = Literal[
     "phylostream.image.sighted.v1",
     "phylostream.image.removed.v1",

@@ -1,6 +1,5 @@
 """Check what a publisher says of a sighting."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,9 +12,6 @@ FIELDS = ("sighting_id", "source", "page_url", "image_url", "text", "published_a
 MAX_CAPTION = 10_000  # characters; a longer caption is cut, since its start is still of use
 # In bytes. The first two are indexed, and PostgreSQL indexes at most 2,700 bytes of a row.
 MAX_LENGTHS = {"sighting_id": 2000, "source": 2000, "page_url": 8000, "image_url": 8000}
-
-_USER = re.compile(r"(?<=://)[^/?#\s]*@")
-_SECRET = re.compile(r"(?i)([?&](?:[\w-]*(?:signature|token|credential|secret|password|api[_-]?key)|sig|key)=)[^&#\s]+")
 
 
 def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
@@ -36,14 +32,3 @@ def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
 def stated_fields(sighting: Sighting) -> dict[str, str]:
     """What `parse_sighting` reads back."""
     return sighting.model_dump(mode="json", include=set(FIELDS), exclude_none=True)
-
-
-def redact(text: str) -> str:
-    """Take passwords, tokens and signatures out of the URLs in a text."""
-    return _SECRET.sub(r"\1redacted", _USER.sub("", text))
-
-
-def redacted(sighting: Sighting) -> Sighting:
-    """The sighting as it may be shown to readers."""
-    urls = {name: redact(url) for name in ("source", "page_url", "image_url") if (url := getattr(sighting, name))}
-    return sighting.model_copy(update=urls)

@@ -1,24 +1,28 @@
-"""The three stages with no Faust and no broker, so that a test decides what runs when."""
+"""The three stages behind their real deliveries, with queues for topics, so that a test decides what runs when."""
 
+import asyncio
 import itertools
 import json
 from collections import deque
 
 from sqlalchemy import func, select
 
-from phylostream.curation import corrections
-from phylostream.errors import RejectedError
+from phylostream.analysis import analyze
+from phylostream.curation import erasure, rebuilds
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Position
+from phylostream.stages.detector import reindexing
 from phylostream.stages.detector.detector_stage import DetectorStage
-from phylostream.stages.detector.stored_index import Index
+from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.feature.feature_stage import FeatureStage
 from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.stages.phylogeny.phylogeny_stage import PhylogenyStage
-from phylostream.stages.records import Record
-from phylostream.store import reading, tables
-from phylostream.store.database import ConflictError
-from phylostream_services.pipeline.jobs.chores import unfinished
+from phylostream.stages.records import GroupNews, Record
+from phylostream.store import backlog, groups, news, reading, stored_features, tables
+from phylostream_services.api.models import ImageStatus
+from phylostream_services.pipeline.delivery import Delivery
+from phylostream_services.pipeline.jobs.announcing import uploads_after
+from phylostream_services.runtime.health import Health
 from tests.replay import rebuild, trees_of
 
 
@@ -32,34 +36,33 @@ class Bench:
 
     def restart(self):
         """New stages, with empty caches."""
-        self.index = Index(self.store.database)
+        self.index = StoredIndex(self.store.database)
         self.stages = {
             "images": FeatureStage(self.store),
             "features": DetectorStage(self.store, self.index),
             "matches": PhylogenyStage(self.store, Lineages(self.store)),
         }
 
-    def send(self, value, **headers):
-        position = Position(topic="images", partition=0, offset=next(self._offsets))
+    def send(self, value, topic="images", **headers):
+        position = Position(topic=f"test.{topic}", partition=0, offset=next(self._offsets))
         pairs = tuple((name, text if isinstance(text, bytes) else text.encode()) for name, text in headers.items())
         self.queues["images"].append(Record(value, pairs, position))
         return image_id(value)
 
-    def publish(self, files):
-        ids = [self.send(data) for data in files]
+    def publish(self, files, **headers):
+        ids = [self.send(data, **headers) for data in files]
         self.settle()
         return ids
 
     def step(self, topic):
-        record, stage = self.queues[topic][0], self.stages[topic]
-        try:
-            notes = stage.process(record)
-        except ConflictError:
-            return
-        except RejectedError as error:
-            notes = stage.reject(record, error)
-        self.history.append((topic, self.queues[topic].popleft()))
-        self._forward(notes)
+        async def send(notes):
+            self._forward(notes)
+
+        async def acknowledge():
+            self.history.append((topic, self.queues[topic].popleft()))
+
+        delivery = Delivery(self.stages[topic], send, Health(), lambda: None)
+        asyncio.run(delivery.deliver(self.queues[topic][0], acknowledge))
 
     def drain(self, *topics):
         for topic in topics:
@@ -67,11 +70,28 @@ class Bench:
                 self.step(topic)
 
     def settle(self):
+        """Only what the service's own jobs announce at once is announced here: no sweep hides a missing note."""
+        self._forward(self.write(uploads_after, 0))
         self.drain(*self.queues)
-        self._forward(self.write(unfinished, float("inf")))
-        self.drain(*self.queues)
-        while corrections.empty_trash(self.store):
+        while waiting := self.write(news.unannounced):
+            self._forward([GroupNews(group_id=group_id) for group_id in set(waiting.values())])
+            self.drain("matches")
+            assert self.write(news.unannounced) != waiting, "a group is stuck"
+        assert not any(count for stage, count in self.write(backlog.counts).items() if stage != "inbox")
+        self.empty_trash()
+
+    def empty_trash(self):
+        while erasure.erase_some(self.store) or erasure.discard_some_upload(self.store):
             pass
+
+    def finish_upgrade(self):
+        while outdated := self.write(stored_features.outdated, reindexing.BATCH):
+            reindexing.reindex(self.store, self.index, outdated)
+        self.write(rebuilds.end_blindness)
+        self.settle()
+        while self.write(rebuilds.has_outdated_trees):
+            self.write(rebuilds.announce_trees)
+            self.settle()
 
     def redeliver(self):
         for topic, record in self.history[:]:
@@ -95,20 +115,28 @@ class Bench:
         return [json.loads(row.body) for row in self.rows(tables.dead_letters)]
 
     def status(self, image):
-        return self.write(reading.image_status, image)
+        return ImageStatus.of(self.write(reading.read_image, image)).model_dump()
 
     def groups(self):
         """Having checked that the events rebuild them, and that their totals are right."""
-        groups = []
-        for row in self.write(reading.group_page, 0, 1000):
-            images = self.write(reading.group_images, row)
-            sources = {sighting["source"] for image in images for sighting in image["sightings"]} - {None}
-            assert row.size == row.member_count == len(images)
-            assert row.sighting_count == sum(image["sighting_count"] for image in images)
-            assert row.source_count == len(sources)
-            groups.append({"id": row.id, "images": images})
-        assert rebuild(self.events()) == trees_of(groups)
-        return groups
+        found = []
+        for row in self.write(groups.page, 0, 1000):
+            group = self.write(reading.read_group, row.id, reading.Sightings.ALL)
+            seen = group.sightings_by_image()
+            assert row.size == row.member_count == len(group.entries)
+            assert row.sighting_count == len(group.sightings)
+            assert row.source_count == len({sighting.source for sighting in group.sightings} - {None})
+            images = [
+                {
+                    "id": each.image_id,
+                    **vars(each.placement),
+                    "sightings": [s.fields for s in sorted(seen[each.image_id])],
+                }
+                for each in group.entries
+            ]
+            found.append({"id": row.id, "images": images})
+        assert rebuild(self.events()) == trees_of(found)
+        return found
 
     def members(self):
         return sorted(sorted(image["id"] for image in group["images"]) for group in self.groups())
@@ -116,3 +144,14 @@ class Bench:
     def _forward(self, notes):
         for note in notes:
             self.queues[note.topic].append(Record(note.encode()))
+
+
+def analyzed(files, folder):
+    paths = [folder / f"{number}.jpg" for number in range(len(files))]
+    for path, data in zip(paths, files, strict=True):
+        path.write_bytes(data)
+    return trees_of(analyze(paths).model_dump(mode="json")["groups"])
+
+
+def files_held(folder):
+    return {path.name for path in folder.glob("objects/*/*")}

@@ -1,5 +1,6 @@
 import pytest
 
+from phylostream.curation.opening import open_store
 from phylostream.store.store import Store
 from tests.stages.bench import Bench
 
@@ -8,6 +9,6 @@ from tests.stages.bench import Bench
 def bench(request, tmp_path):
     url = request.getfixturevalue("postgresql").new_database() if request.param == "postgresql" else None
     store = Store.at(tmp_path, database=url)
-    store.database.migrate()
+    open_store(store)
     yield Bench(store)
     store.database.engine.dispose()

@@ -1,24 +1,21 @@
-import time
+import contextlib
 from random import Random
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from phylostream.curation import corrections, retention
+from phylostream.curation import admission, corrections, erasure
 from phylostream.errors import RejectedError
 from phylostream.features.extraction import extract
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Sighting
 from phylostream.phylogeny.lineage import Lineage
-from phylostream.stages.feature import feature_stage
-from phylostream.store import inbox, tables
+from phylostream.stages import description
+from phylostream.store import sightings, tables, uploads
 from phylostream.store.database import NotFoundError
 from tests.pictures import copies, halves_then_whole
-
-
-def files_held(folder):
-    return {path.name for path in (folder / "objects").rglob("*") if path.is_file()}
+from tests.stages.bench import files_held
 
 
 def test_the_migration_makes_the_tables_that_the_code_declares(bench):
@@ -37,22 +34,42 @@ def test_a_transaction_that_fails_leaves_nothing(bench):
     assert not bench.count(tables.images)
 
 
-def test_an_image_whose_file_is_lost_leaves_its_group_and_is_no_harm_to_newcomers(bench):
-    files = copies(1, 3)
-    [lost] = bench.publish(files[:1])
-    bench.store.objects.delete([lost])
-    newcomers = bench.publish(files[1:])
-    assert bench.members() == [sorted(newcomers)]
-    assert [(letter["image_id"], letter["code"]) for letter in bench.dead_letters()] == [(lost, "file_lost")]
-
-
-def test_a_waiting_upload_comes_back_whole_and_a_takedown_deletes_all_its_parts(bench):
-    kept, banned = (Random(seed).randbytes(2 * inbox.PART_BYTES + seed) for seed in (0, 1))
+@pytest.mark.parametrize("parts", [2, 2 * uploads.PARTS_AT_ONCE])
+def test_a_waiting_upload_comes_back_whole_and_a_takedown_deletes_all_its_parts(bench, parts):
+    kept, banned = (Random(seed).randbytes(parts * uploads.PART_BYTES + seed) for seed in (0, 1))
     for data in (kept, banned):
-        bench.write(inbox.add, Sighting(), data)
-    assert [bench.write(inbox.read_file, row) for row in bench.rows(tables.inbox)] == [kept, banned]
+        admission.admit_file(bench.store.database, Sighting(), data)
+    bench.empty_trash()
+    assert [bench.write(uploads.read, row.upload, row.length) for row in bench.rows(tables.inbox)] == [kept, banned]
     bench.write(corrections.take_down, image_id(banned))
-    assert b"".join(part.data for part in bench.rows(tables.inbox_parts)) == kept
+    with pytest.raises(RejectedError):
+        admission.admit_file(bench.store.database, Sighting(), banned)
+    bench.empty_trash()
+    assert b"".join(part.data for part in bench.rows(tables.upload_parts)) == kept
+
+
+def test_a_takedown_erases_many_sightings_in_turns_and_deletes_its_file_outside_the_lock(bench, monkeypatch):
+    monkeypatch.setattr(erasure, "ROWS_AT_ONCE", 3)
+    [image, *_] = bench.publish(copies(1, 1) * 10, text="secret")
+    left, write, delete = [], bench.store.database.write, bench.store.objects.delete
+
+    @contextlib.contextmanager
+    def counted():
+        with write() as connection:
+            yield connection
+            left.append(sightings.count_of_image(connection, image))
+
+    def delete_beside_a_writer(image):
+        assert not bench.store.database._writer.locked()
+        delete(image)
+
+    monkeypatch.setattr(bench.store.database, "write", counted)
+    monkeypatch.setattr(bench.store.objects, "delete", delete_beside_a_writer)
+    bench.write(corrections.take_down, image)
+    assert erasure.erase(bench.store, [image])
+    assert left[:5] == [10, 7, 4, 1, 0]
+    bench.redeliver()
+    assert "secret" not in repr(bench.events()) and not bench.count(tables.sightings)
 
 
 def test_a_takedown_leaves_only_the_ban_and_nothing_brings_the_image_back(bench, tmp_path):
@@ -96,10 +113,10 @@ def test_a_takedown_stops_an_image_that_is_in_flight(bench, tmp_path, stages_don
 def test_a_takedown_during_extraction_leaves_no_file(bench, tmp_path, monkeypatch):
     def overtaken(data):
         bench.write(corrections.take_down, image_id(data))
-        corrections.empty_trash(bench.store)
+        bench.empty_trash()
         return extract(data)
 
-    monkeypatch.setattr(feature_stage, "extract", overtaken)
+    monkeypatch.setattr(description, "extract", overtaken)
     bench.publish(copies(1, 1))
     assert not files_held(tmp_path) and not bench.count(tables.features)
 
@@ -112,7 +129,7 @@ def test_a_takedown_while_the_tree_is_being_worked_out_is_not_undone(bench, monk
     def overtaken(lineage, member):
         monkeypatch.undo()
         bench.write(corrections.take_down, image_id(files[victim]))
-        corrections.empty_trash(bench.store)
+        bench.empty_trash()
         return add(lineage, member)
 
     monkeypatch.setattr(Lineage, "add", overtaken)
@@ -129,7 +146,7 @@ def test_a_tree_heals_from_several_takedowns_without_the_files_of_any(bench, mon
     def take_down(images):
         for image in images:
             bench.write(corrections.take_down, image)
-            corrections.empty_trash(bench.store)
+            bench.empty_trash()
 
     def overtaken(lineage, leaving):
         monkeypatch.undo()
@@ -148,10 +165,10 @@ def test_a_removed_sighting_stays_removed_and_an_image_goes_unbanned_with_its_la
     [data] = copies(1, 1)
     for name in ("first", "second"):
         bench.send(data, sighting_id=name, source=name)
-    bench.send(b'{"remove_sighting": "late"}')
+    bench.send(b'{"remove_sighting": "late"}', "removals")
     bench.send(data, sighting_id="late")
     bench.settle()
-    bench.send(b'{"remove_sighting": "first"}')
+    bench.send(b'{"remove_sighting": "first"}', "removals")
     bench.settle()
     bench.redeliver()
     assert [sighting["source"] for sighting in bench.groups()[0]["images"][0]["sightings"]] == ["second"]
@@ -190,22 +207,3 @@ def test_a_source_that_leaves_with_a_detached_image_counts_again_when_it_returns
     bench.send(original, source="second")
     bench.settle()
     assert [group.source_count for group in bench.rows(tables.groups)] == [2, 1]
-
-
-def test_retention_forgets_the_old_but_not_the_watched_and_bans_nothing(bench, tmp_path):
-    files = copies(1, 3)
-    old, watched = bench.publish(files[:2])
-    bench.write(lambda connection: connection.execute(tables.watches.insert().values(image_id=watched, created_at=0)))
-    cutoff = time.time()
-    [new] = bench.publish(files[2:])
-    assert bench.write(retention.expire, cutoff, True)
-    bench.settle()
-    assert bench.members() == [sorted([watched, new])]  # the events are all there, since none has been relayed
-    assert files_held(tmp_path) == {watched, new}
-    assert bench.events()[-1]["data"]["watched"]
-
-    assert bench.write(retention.expire, cutoff, False)
-    assert not bench.write(retention.expire, cutoff, False)
-    assert [event["data"]["revision"] for event in bench.events()] == [3, 4]
-    bench.publish(files[:1])
-    assert bench.status(old)["status"] == "placed"

@@ -1,28 +1,20 @@
-import itertools
 import random
 
 import pytest
 
-from phylostream.analysis import analyze
-from phylostream.curation import corrections, rejections
+from phylostream.curation import corrections
 from phylostream.imaging.decoding import image_id
+from phylostream.stages import description
 from phylostream.stages.detector import detector_stage
-from phylostream.stages.detector.stored_index import Index
-from phylostream.stages.feature import feature_stage
+from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny import publishing
 from phylostream.stages.records import Record
-from phylostream.stages.stage import MAX_ATTEMPTS
 from phylostream.store import tables
 from phylostream.store.database import ConflictError
+from phylostream.store.rows import moment
 from tests.pictures import copies, halves_then_whole
 from tests.replay import trees_of
-
-
-def analyzed(files, folder):
-    paths = [folder / f"{number}.jpg" for number in range(len(files))]
-    for path, data in zip(paths, files, strict=True):
-        path.write_bytes(data)
-    return trees_of(analyze(paths).model_dump(mode="json")["groups"])
+from tests.stages.bench import analyzed
 
 
 @pytest.mark.parametrize("pace", ["one at a time", "trees last", "restarting"])
@@ -52,7 +44,7 @@ def test_the_same_bytes_elsewhere_are_a_new_sighting_and_are_not_decoded_again(b
     [data] = copies(1, 1)
     bench.send(data, source="a", sighting_id="1")
     bench.settle()
-    monkeypatch.setattr(feature_stage, "extract", None)
+    monkeypatch.setattr(description, "extract", None)
     bench.send(data, source="b", sighting_id="2", published_at="Tue, 02 Jan 2024 03:04:05 +0100")
     bench.send(data, source="c", sighting_id="2")
     bench.settle()
@@ -82,7 +74,7 @@ def test_a_replaced_detector_cannot_commit_its_decision(bench, monkeypatch):
     for data in copies(1, 2):
         bench.send(data)
     bench.drain("images")
-    replaced = detector_stage.DetectorStage(bench.store, index := Index(bench.store.database))
+    replaced = detector_stage.DetectorStage(bench.store, index := StoredIndex(bench.store.database))
     decide = index.decide
 
     def overtaken(query):
@@ -97,41 +89,22 @@ def test_a_replaced_detector_cannot_commit_its_decision(bench, monkeypatch):
     assert len(bench.groups()) == 1
 
 
-@pytest.mark.parametrize(
-    ("topic", "target"),
-    [
-        ("images", "phylostream.stages.feature.feature_stage.extract"),
-        ("features", "phylostream.stages.detector.stored_index.Index.decide"),
-        ("matches", "phylostream.phylogeny.lineage.Lineage.add"),
-    ],
-)
-def test_an_image_that_keeps_killing_its_worker_becomes_a_dead_letter_and_can_be_resent(bench, topic, target):
-    original, poison = copies(1, 2)
-    bench.publish([original])
-    bench.send(poison, source="wire")
-    bench.drain(*itertools.takewhile(lambda earlier: earlier != topic, bench.queues))
+@pytest.mark.parametrize("topic", ["images", "features"])
+def test_the_bench_notices_a_stage_that_does_not_notify_the_next(bench, monkeypatch, topic):
+    process = bench.stages[topic].process
+    monkeypatch.setattr(bench.stages[topic], "process", lambda record: process(record)[:0])
+    with pytest.raises(AssertionError):
+        bench.publish(copies(1, 1))
 
-    def die(*_):
-        raise SystemExit
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(target, die)
-        for _ in range(MAX_ATTEMPTS):
-            bench.restart()
-            with pytest.raises(SystemExit):
-                bench.step(topic)
-    bench.restart()
+def test_a_tree_goes_by_each_images_earliest_stated_date(bench):
+    [data] = copies(1, 1)
+    for name, year in (("late", 2020), ("early", 2010), ("middle", 2015)):
+        bench.publish([data], sighting_id=name, published_at=f"{year}-01-01")
+    assert moment(bench.rows(tables.placements)[0].stated_at).year == 2010
+    bench.write(corrections.remove_sighting, "early")
     bench.settle()
-    [letter] = bench.dead_letters()
-    assert (letter["code"], letter["sighting"]["source"]) == ("crashed", "wire")
-    assert bench.status(image_id(poison))["status"] == "rejected"
-    assert bench.members() == [[image_id(original)]]
-
-    rejections.resend(bench.store, bench.rows(tables.dead_letters)[0].number)
-    bench.queues["images"].append(Record(b'{"inbox": %d}' % bench.rows(tables.inbox)[0].number))
-    bench.settle()
-    assert len(bench.groups()[0]["images"]) == 2
-    assert not bench.dead_letters() and not bench.count(tables.inbox)
+    assert moment(bench.rows(tables.placements)[0].stated_at).year == 2015
 
 
 @pytest.mark.parametrize(
@@ -146,7 +119,7 @@ def test_an_image_that_keeps_killing_its_worker_becomes_a_dead_letter_and_can_be
         (b'{"a":' * 100_000, {}, "bad_sighting"),
         (b'{"image_url": ["\\u0000"]}', {}, "bad_sighting"),
         (b'{"text": "\\ud83d"}', {}, "bad_sighting"),
-        (b'{"remove_sighting": {}}', {}, "bad_sighting"),
+        (b'{"remove_sighting": {}}', {}, "wrong_topic"),
     ],
     ids=range(10),
 )
@@ -195,7 +168,7 @@ def test_any_interleaving_of_stages_and_corrections_leaves_events_and_trees_in_s
             topic, record = rng.choice(bench.history)
             bench.queues[topic].append(record)
         elif action < 0.38:
-            corrections.empty_trash(bench.store)
+            bench.empty_trash()
             bench.restart()
         elif bench.queues[topic := rng.choices(list(bench.queues), [4, 3, 1])[0]]:
             bench.step(topic)

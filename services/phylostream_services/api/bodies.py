@@ -1,4 +1,7 @@
-"""Read request bodies within a bound on the memory that they take together."""
+"""Read request bodies within a bound on the memory that they take together.
+
+A body takes its share as its bytes arrive, and not by what it declares. Large ones cannot take the last of the room.
+"""
 
 import asyncio
 import io
@@ -13,8 +16,10 @@ from phylostream.limits import MAX_BYTES
 from phylostream_services.api.context import Context
 from phylostream_services.api.refusals import BusyError
 
-MAX_IN_MEMORY = 2 * MAX_BYTES + 2**24  # two of the largest files, and room for ordinary ones beside them
-READ_SECONDS = 120  # a stalled client must not keep its share of that for long
+ROOM_FOR_LARGE = 2 * MAX_BYTES
+MAX_IN_MEMORY = ROOM_FOR_LARGE + 2**24
+ORDINARY_BYTES = 2**23  # a body up to this may use the rest of the room
+READ_SECONDS, SILENT_SECONDS = 120, 15  # for a whole body, and between two of its parts
 
 FILE_OR_URL: dict[str, Any] = {
     "requestBody": {
@@ -28,13 +33,15 @@ FILE_OR_URL: dict[str, Any] = {
 
 
 async def _body(request: Request, context: Context) -> AsyncIterator[bytes]:
-    held = 0
+    declared, held = int(request.headers.get("Content-Length", 0)), 0
 
     def hold(length: int) -> None:
         nonlocal held
         if length > held:
-            check_length(length)
-            if context.body_bytes + length - held > MAX_IN_MEMORY:
+            expected = max(declared, length)
+            check_length(expected)
+            room = MAX_IN_MEMORY if expected <= ORDINARY_BYTES else ROOM_FOR_LARGE
+            if context.body_bytes - held + expected > room:  # so that of several large ones, some can finish
                 raise BusyError("too many large files are being received")
             context.body_bytes += length - held
             held = length
@@ -42,21 +49,25 @@ async def _body(request: Request, context: Context) -> AsyncIterator[bytes]:
     try:
         if request.headers.get("Content-Type", "").startswith("multipart/"):
             raise RejectedError("bad_request", "send the file itself as the body, as curl's --data-binary does")
-        hold(int(request.headers.get("Content-Length", 0)))
+        if declared:
+            check_length(declared)
         yield await _read(request, hold)
     finally:
         context.body_bytes -= held
 
 
 async def _read(request: Request, hold: Callable[[int], None]) -> bytes:
-    body = io.BytesIO()
+    body, now = io.BytesIO(), asyncio.get_running_loop().time
+    deadline = now() + READ_SECONDS
     try:
-        async with asyncio.timeout(READ_SECONDS):
+        async with asyncio.timeout(SILENT_SECONDS) as timeout:
             async for chunk in request.stream():
                 hold(body.tell() + len(chunk))
                 body.write(chunk)
+                timeout.reschedule(min(deadline, now() + SILENT_SECONDS))
     except TimeoutError:
-        raise RejectedError("timeout", f"the body did not arrive within {READ_SECONDS} s") from None
+        reason = f"the body stopped for {SILENT_SECONDS} s, or did not arrive within {READ_SECONDS} s"
+        raise RejectedError("timeout", reason) from None
     request.state.body_read = True
     return body.getvalue()
 

@@ -9,10 +9,11 @@ from typing import Annotated
 from cachetools import TTLCache
 from fastapi import Depends, Request
 
+from phylostream.curation import faults
 from phylostream.stages.lookup import SearchResult, search
 from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.store.database import OutageError
-from phylostream_services.api.listeners import Feed
+from phylostream_services.api.listeners import Listeners
 from phylostream_services.api.refusals import BusyError
 from phylostream_services.runtime.resources import Arguments, Resources, Result
 
@@ -26,7 +27,7 @@ THUMBNAIL_BYTES, THUMBNAIL_SECONDS = 32 * 2**20, 600  # the time bounds how long
 class Service:
     def __init__(self, shared: Resources) -> None:
         self.shared, self.settings, self.store, self.fetch = shared, shared.settings, shared.store, shared.fetch
-        self.feed = Feed(shared)
+        self.listeners = Listeners(shared)
         self.thumbnails: TTLCache[tuple[str, int], bytes] = TTLCache(THUMBNAIL_BYTES, THUMBNAIL_SECONDS, getsizeof=len)
         self.body_bytes = 0  # of the requests that are in memory
         self.search_fetches = asyncio.Semaphore(SEARCH_FETCHES)
@@ -46,6 +47,9 @@ class Service:
             return await asyncio.get_running_loop().run_in_executor(self._pixel_threads, work, *arguments)
         finally:
             self._pixel_jobs -= 1
+
+    def read_for_pixels(self, image_id: str) -> bytes:
+        return faults.read_for_pixels(self.store, image_id)
 
     async def search(self, data: bytes) -> SearchResult:
         return await self.compute(search, self.store, self.shared.index, self.lineages, data)

@@ -1,16 +1,18 @@
 """Download a group."""
 
+import asyncio
 from typing import Literal
 
 from fastapi import APIRouter, Response
 
 from phylostream.exports.report import Loader, render_report
 from phylostream.exports.table import render_csv
-from phylostream.messages import Group
+from phylostream.messages import Group, Image
+from phylostream.store import reading
+from phylostream.store.database import Database
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import PathId
-from phylostream_services.monitor.views import whole_group
 
 TYPES = {"html": "text/html", "json": "application/json", "csv": "text/csv"}
 
@@ -20,10 +22,21 @@ router = APIRouter(tags=["groups"])
 @router.get("/v1/groups/{group_id}/export.{form}", dependencies=[READ], response_class=Response)
 async def export_group(context: Context, group_id: PathId, form: Literal["html", "json", "csv"]) -> Response:
     """A group with all its sightings: as a self-contained report, as JSON, or as CSV with a sighting to a row."""
-    group = await context.shared.read(whole_group, group_id)
+    group = await asyncio.to_thread(whole_group, context.store.database, group_id)
     headers = {"Content-Disposition": f'attachment; filename="phylostream-{group.id[:12]}.{form}"'}
-    body = await context.compute(_render, group, form, context.store.objects.get)
+    body = await context.compute(_render, group, form, context.read_for_pixels)
     return Response(body, headers=headers, media_type=TYPES[form])
+
+
+def whole_group(database: Database, group_id: str) -> Group:
+    with database.read() as connection:
+        group = reading.read_group(connection, group_id, reading.Sightings.ALL)
+    seen = group.sightings_by_image()
+    images = [
+        Image(id=entry.image_id, **vars(entry.placement), sightings=[each.sighting for each in seen[entry.image_id]])
+        for entry in group.entries
+    ]
+    return Group(id=group.row.id, revision=group.row.revision, images=images)
 
 
 def _render(group: Group, form: str, load: Loader) -> str | bytes:

@@ -1,12 +1,11 @@
 """Read groups and their trees."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import orjson
 from fastapi import APIRouter, Query, Response
 
-from phylostream.phylogeny.lineage import Lineage
-from phylostream.store import reading
+from phylostream.store import groups, reading
 from phylostream.store.rows import moment
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context
@@ -21,7 +20,7 @@ router = APIRouter(prefix="/v1", tags=["groups"], dependencies=[READ])
 def list_groups(context: Context, after: After = 0, limit: Limit = 100) -> GroupPage:
     """Every group, oldest first."""
     with context.store.database.connect() as connection:
-        rows = reading.group_page(connection, after, limit + 1)
+        rows = groups.page(connection, after, limit + 1)
     summaries = [
         GroupSummary(
             **row._asdict() | {"first_seen_at": moment(row.first_seen_at), "last_seen_at": moment(row.last_seen_at)},
@@ -36,20 +35,24 @@ def list_groups(context: Context, after: After = 0, limit: Limit = 100) -> Group
 def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Response:
     """One group's tree. An absorbed group's id gives the group that it ended up in, under that group's own id."""
     with context.store.database.read() as connection:
-        group = reading.published_group(connection, group_id)
-        members = reading.group_images(connection, group)
+        group = reading.read_group(connection, group_id, reading.Sightings.FIRST_OF_EACH_IMAGE)
+        placements = {entry.image_id: entry.placement for entry in group.entries}
         if trees not in (None, "1"):
-            with context.lineages.borrow(connection, group) as lineage:
-                _cut(members, lineage, "auto" if trees == "auto" else min(int(trees or 1), group.size))
-    roots = [image["id"] for image in members if image["parent"] is None]
-    document = {"id": group.id, "revision": group.revision, "size": group.size, "roots": roots, "images": members}
-    return Response(
-        orjson.dumps(document, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY), media_type="application/json"
-    )
-
-
-def _cut(members: list[dict[str, Any]], lineage: Lineage, trees: int | Literal["auto"]) -> None:
-    forest = lineage.forest(trees)
-    for image in members:
-        placed = forest[image["id"]]
-        image.update(parent=placed.parent, confidence=placed.confidence, edits=placed.edits)
+            with context.lineages.borrow(connection, group.row) as lineage:
+                placements = lineage.forest("auto" if trees == "auto" else min(int(trees or 1), group.row.size))
+    seen = group.sightings_by_image()
+    members = [  # plain dictionaries, since there can be thousands
+        {
+            "id": entry.image_id,
+            **vars(placements[entry.image_id]),
+            "width": entry.width,
+            "height": entry.height,
+            "sighting_count": group.sighting_counts.get(entry.image_id, 0),
+            "sightings": [sighting.fields for sighting in seen[entry.image_id]],
+        }
+        for entry in group.entries
+    ]
+    roots = [image_id for image_id, placed in placements.items() if placed.parent is None]
+    document = {"id": group.row.id, "revision": group.row.revision, "size": group.row.size, "roots": roots}
+    body = orjson.dumps(document | {"images": members}, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY)
+    return Response(body, media_type="application/json")

@@ -1,30 +1,27 @@
 """Publish, look up and search for images."""
 
 import asyncio
-import itertools
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from PIL import Image as Pillow
-from sqlalchemy import Connection, select
 
+from phylostream.curation import admission, faults
 from phylostream.imaging.decoding import check_length
 from phylostream.imaging.thumbnails import thumbnail
-from phylostream.messages import Receipt, Sighting
+from phylostream.messages import Receipt
 from phylostream.sighting_fields import FIELDS
 from phylostream.stages.feature.intake import read_publication
 from phylostream.stages.lookup import SearchResult
-from phylostream.store import inbox, reading
-from phylostream.store.objects import MissingFileError
-from phylostream.store.tables import State, images
+from phylostream.store import images, inbox, reading, sightings
+from phylostream.store.database import Connection, NotFoundError
+from phylostream.store.rows import ImageRow
 from phylostream_services.api.access import PUBLISH, READ
 from phylostream_services.api.bodies import FILE_OR_URL, Body
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
 from phylostream_services.api.refusals import BusyError
-
-SENT_BYTES = 2**20  # of a file at a time, so that many slow readers take little memory
 
 _PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")]
 _AN_IMAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/*": {}}}}
@@ -43,13 +40,19 @@ async def publish(request: Request, body: Body, context: Context) -> Receipt:
         check_length(len(data))
     lane = fields.get("key") or (request.client.host if request.client else "")
 
-    def accept(connection: Connection) -> Receipt:
+    def check_room(connection: Connection) -> None:
         depth = inbox.depth(connection)
         if depth.urls >= inbox.MAX_URLS if data is None else context.shared.is_full(depth):
             raise BusyError("the service has more images waiting than it has room for")
-        return inbox.add(connection, sighting, data, lane)
 
-    receipt = await context.shared.write(accept)
+    def admit_url(connection: Connection) -> Receipt:
+        check_room(connection)
+        return admission.admit_url(connection, sighting)
+
+    if data is None:
+        receipt = await context.shared.write(admit_url)
+    else:
+        receipt = await context.shared.upload(len(data), admission.admit_file, sighting, data, lane, None, check_room)
     context.shared.uploaded.wake()
     return receipt
 
@@ -57,32 +60,33 @@ async def publish(request: Request, body: Body, context: Context) -> Receipt:
 @router.get("/images/{image_id}", dependencies=[READ])
 def get_image(image_id: PathId, context: Context) -> ImageStatus:
     with context.store.database.read() as connection:
-        return ImageStatus(**reading.image_status(connection, image_id))
+        return ImageStatus.of(reading.read_image(connection, image_id))
 
 
 @router.get("/images/{image_id}/sightings", dependencies=[READ])
 def list_sightings(image_id: PathId, context: Context, after: After = 0, limit: Limit = 100) -> SightingPage:
     with context.store.database.read() as connection:
-        reading.image_status(connection, image_id)
-        page = reading.sighting_page(connection, image_id, after, limit + 1)
-    last = page[limit - 1][0] if len(page) > limit else None
-    return SightingPage(sightings=[Sighting(**sighting) for _, sighting in page[:limit]], next=last)
+        is_removed = reading.read_image(connection, image_id).status == "removed"
+        page = [] if is_removed else sightings.of_image(connection, image_id, after, limit + 1)
+    last = page[limit - 1].number if len(page) > limit else None
+    return SightingPage(sightings=[row.sighting for row in page[:limit]], next=last)
 
 
 @router.get("/images/{image_id}/file", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
 async def get_file(image_id: PathId, request: Request, context: Context) -> Response:
     """The file, untouched."""
-    file_format, length = await context.shared.read(_held_file, image_id)
+    image = await context.shared.read(_held, image_id)
+    file_format, length = image.format or "", image.length or 0
     headers = _revalidated(image_id) | {
         "Content-Disposition": f'inline; filename="{image_id[:16]}.{file_format.lower()}"',
         "Content-Security-Policy": "sandbox",
     }
     if request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    parts = (context.store.objects.get_part(image_id, start, SENT_BYTES) for start in range(0, length, SENT_BYTES))
-    first = await asyncio.to_thread(next, parts)  # while a failure can still be the answer
+    if fault := await asyncio.to_thread(faults.check, context.store, image_id, image.code):
+        raise fault
     return StreamingResponse(
-        itertools.chain([first], parts),
+        context.store.objects.parts(image_id, length),
         media_type=Pillow.MIME.get(file_format, f"image/{file_format.lower()}"),
         headers=headers | {"Content-Length": str(length)},
     )
@@ -93,12 +97,12 @@ async def get_thumbnail(
     image_id: PathId, request: Request, context: Context, size: Annotated[int, Query(ge=16, le=2048)] = 320
 ) -> Response:
     """An upright JPEG with no metadata, at most `size` pixels a side."""
-    await context.shared.read(_held_file, image_id)
+    await context.shared.read(_held, image_id)
     headers = _revalidated(f"{image_id}-{size}")
     if request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
     if (data := context.thumbnails.get((image_id, size))) is None:
-        data = await context.compute(lambda: thumbnail(context.store.objects.get(image_id), size))
+        data = await context.compute(lambda: thumbnail(context.read_for_pixels(image_id), size))
         context.thumbnails[image_id, size] = data
     return Response(data, media_type="image/jpeg", headers=headers)
 
@@ -115,14 +119,11 @@ async def search(request: Request, body: Body, context: Context) -> SearchResult
         return await context.search(await context.fetch(sighting.image_url or ""))
 
 
-def _held_file(connection: Connection, image_id: str) -> tuple[str, int]:
-    """Its format and length."""
-    held = images.c.state.in_([State.EXTRACTED, State.GROUPED])
-    if not (
-        row := connection.execute(select(*images.c["format", "length"]).where(images.c.id == image_id, held)).first()
-    ):
-        raise MissingFileError(image_id)
-    return row.format, row.length
+def _held(connection: Connection, image_id: str) -> ImageRow:
+    image = images.get(connection, image_id)
+    if not (image and image.has_file):
+        raise NotFoundError(f"the file of image {image_id} is not held")
+    return image
 
 
 def _revalidated(tag: str) -> dict[str, str]:

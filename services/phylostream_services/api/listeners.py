@@ -11,10 +11,10 @@ from phylostream_services.runtime.wakeup import Wakeup
 POLL = 0.05  # seconds that an event written by another process may wait
 
 
-class Feed:
+class Listeners:
     def __init__(self, shared: Resources) -> None:
         self.closed = False
-        self.listeners = 0
+        self.count = 0
         self._shared = shared
         self._latest = 0
         self._grown = Wakeup()
@@ -32,7 +32,7 @@ class Feed:
         self._grown.wake()
 
     async def _poll(self) -> None:
-        while self.listeners:
+        while self.count:
             woken = self._shared.published.next
             with contextlib.suppress(OutageError):
                 if (latest := await self._shared.read(outbox.last_event)) != self._latest:

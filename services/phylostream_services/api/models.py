@@ -2,7 +2,7 @@
 
 import re
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field
@@ -10,6 +10,9 @@ from pydantic import AfterValidator, BaseModel, Field
 from phylostream.messages import DeadLetter, Group, Image, Message, Sighting, Status
 from phylostream.phylogeny.describe.edits import Edits
 from phylostream.store.database import NotFoundError
+from phylostream.store.reading import PublishedImage
+
+_FILE_FIELDS = ("code", "reason", "width", "height", "format", "length", "claims")
 
 
 def _id(text: str) -> str:
@@ -28,16 +31,26 @@ class ImageStatus(Message):
     id: str
     status: Status
     code: str | None = None
-    reason: str | None = Field(default=None, description="Why it was rejected")
+    reason: str | None = Field(default=None, description="Why it was rejected or, if it is held, why it cannot be read")
     group_id: str | None = None
     parent: str | None = None
     confidence: float | None = None
     edits: Edits | None = None
+    no_ancestor_held: float | None = None
     width: int | None = None
     height: int | None = None
     format: str | None = None
     length: int | None = Field(default=None, description="In bytes")
     claims: dict[str, str] | None = Field(default=None, description="What its EXIF and IPTC say, unverified")
+
+    @classmethod
+    def of(cls, image: PublishedImage) -> "ImageStatus":
+        fields: dict[str, Any] = {}
+        if image.row and (image.status != "pending" or image.row.has_file):
+            fields = {name: getattr(image.row, name) for name in _FILE_FIELDS}
+        if image.entry:
+            fields |= vars(image.entry.placement) | {"group_id": image.entry.group_id}
+        return cls(id=image.id, status=image.status, **fields)
 
 
 class HeldImage(Image):
@@ -83,11 +96,22 @@ class DeadLetterPage(Page):
     dead_letters: list[NumberedDeadLetter]
 
 
+class Rebuild(Message):
+    """What earlier models made, and is still to be recomputed. An upgrade is complete when the first two are 0."""
+
+    features: int = Field(description="Images")
+    trees: int = Field(description="Groups")
+    failed_trees: int = Field(description="Groups whose new edges are only guesses; each has a dead letter")
+
+
 class Backlog(Message):
     """What has reached the store and is not yet published. Records still in the images topic are not counted."""
 
     waiting: dict[str, int] = Field(description="By the stage that it waits for")
+    oldest_seconds: dict[str, float] = Field(description="For how long the oldest of those has waited")
     events_to_relay: int = Field(description="At most this many have yet to be sent to Kafka, if there is a broker")
+    rebuild: Rebuild
+    unreadable_images: int = Field(description="Held, but damaged, missing or unusable; each has a dead letter")
 
 
 class Detachment(BaseModel):

@@ -10,14 +10,15 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from phylostream.errors import PhylostreamError, RejectedError
+from phylostream.errors import PhylostreamError, RejectedError, UnreadableImageError
 from phylostream.messages import Message, storable
+from phylostream.stages.phylogeny.lineages import RebuildingError
 from phylostream.store.database import NotFoundError, OutageError
 from phylostream_services.runtime import metrics
 
 RETRY_AFTER = {"Retry-After": "1"}
 STATUSES = {"too_many_bytes": 413, "removed": 410, "too_old": 410, "unauthorized": 401, "forbidden": 403}
-STATUSES |= {"not_kept": 409, "timeout": 408}
+STATUSES |= {"not_kept": 409, "sighting_id_reused": 409, "timeout": 408}
 DISCARD_SECONDS, DISCARD_SILENCE = 5, 0.3  # spent on the body of a refused request: in all, and with nothing coming
 
 
@@ -44,6 +45,10 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
             headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         case NotFoundError():
             status, code = 404, "not_found"
+        case UnreadableImageError():
+            status, code = 404, error.code
+        case RebuildingError():
+            status, code, headers = 503, "rebuilding", RETRY_AFTER
         case BusyError():
             status, code, headers = 429, "busy", RETRY_AFTER
             metrics.THROTTLED.inc()

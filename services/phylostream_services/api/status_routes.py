@@ -1,14 +1,14 @@
-"""Liveness, readiness and metrics. Workers serve only these."""
+"""Liveness, readiness, the backlog and metrics. Workers serve only these."""
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
-from phylostream.store import outbox, reading
-from phylostream.store.tables import events
+from phylostream.curation import rebuilds
+from phylostream.store import backlog, images, marks, outbox
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context, service_of
-from phylostream_services.api.models import Backlog
+from phylostream_services.api.models import Backlog, Rebuild
 
 router = APIRouter(tags=["operations"])
 
@@ -22,17 +22,22 @@ async def liveness(request: Request) -> JSONResponse:
 
 @router.get("/readyz")
 async def readiness(request: Request) -> JSONResponse:
-    """503 while starting, stopping or waiting for a dependency. The log says which, and why."""
+    """503 while starting, stopping or waiting for a dependency, or while this process's stages have overdue work."""
     health = service_of(request).shared.health
     answer = {"status": "ready" if health.ready else "waiting", "waiting": list(health.outages)}
-    return JSONResponse(answer, 200 if health.ready else 503)
+    return JSONResponse(answer | {"overdue": health.overdue}, 200 if health.ready else 503)
 
 
 @router.get("/v1/status", dependencies=[READ])
 def status(context: Context) -> Backlog:
     with context.store.database.read() as connection:
-        unsent = outbox.last_event(connection) - outbox.mark(connection, events.name)
-        return Backlog(waiting=reading.backlog(connection), events_to_relay=max(unsent, 0))
+        return Backlog(
+            waiting=backlog.counts(connection),
+            oldest_seconds=backlog.ages(connection),
+            events_to_relay=max(0, outbox.last_event(connection) - marks.get(connection, "events")),
+            rebuild=Rebuild(**rebuilds.progress(connection)._asdict()),
+            unreadable_images=images.count_faulty(connection),
+        )
 
 
 @router.get("/metrics", dependencies=[READ], response_class=Response)

@@ -1,19 +1,19 @@
-"""Watch a picture. The watch is on one image, and so follows it through merges and detaches."""
+"""Watch a picture. The watch lasts for as long as any version of the picture does."""
 
-import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
-from sqlalchemy import delete, insert, select
 
 from phylostream.errors import RejectedError
 from phylostream.messages import storable
-from phylostream.store.reading import image_status
-from phylostream.store.tables import watches
+from phylostream.store import reading, sightings, watches
+from phylostream.store.database import Connection, NotFoundError
 from phylostream_services.api.access import PUBLISH, READ
+from phylostream_services.api.briefs import brief, overview
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import PathId
-from phylostream_services.monitor.views import watch_list
+
+NEW_SHOWN = 10  # of a watch's new sightings
 
 router = APIRouter(prefix="/v1/watches", tags=["watches"])
 
@@ -22,21 +22,39 @@ router = APIRouter(prefix="/v1/watches", tags=["watches"])
 def list_watches(context: Context) -> dict[str, list[dict[str, Any]]]:
     """Every watch, with the sightings that have arrived since it began. Times are epoch seconds."""
     with context.store.database.read() as connection:
-        return {"watches": watch_list(connection)}
+        listed = [_described(connection, watch) for watch in watches.listed(connection)]
+    return {"watches": sorted(listed, key=lambda watch: watch["news_at"], reverse=True)}
 
 
 @router.put("/{image_id}", dependencies=[PUBLISH], status_code=204)
 def watch(context: Context, image_id: PathId, label: Annotated[str, Query(max_length=300)] = "") -> None:
     """Watch the group that holds this image, or that will hold it. Its events then have `watched` set."""
     with context.store.database.write() as connection:
-        status = image_status(connection, image_id)
-        if status["status"] in ("rejected", "removed"):
-            raise RejectedError(status["code"] or "removed", status["reason"] or "this image was taken down")
-        if not connection.scalar(select(watches.c.image_id).where(watches.c.image_id == image_id)):
-            connection.execute(insert(watches).values(image_id=image_id, label=storable(label), created_at=time.time()))
+        image = reading.read_image(connection, image_id)
+        if image.row and image.status in ("rejected", "removed"):
+            raise RejectedError(image.row.code or "removed", image.row.reason or "this image was taken down")
+        watches.add(connection, image_id, storable(label))
 
 
 @router.delete("/{image_id}", dependencies=[PUBLISH], status_code=204)
 def stop_watching(context: Context, image_id: PathId) -> None:
+    """The id is that of the image which the watch was put on, or of the one that now carries it."""
     with context.store.database.write() as connection:
-        connection.execute(delete(watches).where(watches.c.image_id == image_id))
+        watches.end(connection, image_id)
+
+
+def _described(connection: Connection, watch: watches.WatchRow) -> dict[str, Any]:
+    since = watch.created_at
+    described: dict[str, Any] = {"image_id": watch.image_id, "origin_id": watch.origin_id, "label": watch.label}
+    described |= {"since": since, "new": [], "new_count": 0, "news_at": since, "status": "removed", "reason": None}
+    try:
+        image = reading.read_image(connection, watch.image_id)
+    except NotFoundError:
+        return described
+    described |= {"status": image.status, "reason": image.row and image.row.reason}
+    if image.entry:
+        count, latest = sightings.arrived_since(connection, image.entry.group_id, since, NEW_SHOWN)
+        described |= {"new": list(map(brief, latest)), "new_count": count}
+        described["news_at"] = max((sighting.observed_at for sighting in latest), default=since)
+        described["group"] = overview(connection, image.entry.group_id)
+    return described

@@ -4,6 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
@@ -46,11 +47,29 @@ COMMANDS: list[Callable[..., None]] = [
     calibrate.calibrate,
     setup.topics,
     setup.migrate,
+    setup.verify,
     setup.backup,
 ]
 for command in COMMANDS:
     app.command()(with_flags(command))
 app.add_typer(watch.watch, name="watch")
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"phylostream {version('phylostream')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

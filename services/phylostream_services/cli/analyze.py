@@ -46,6 +46,7 @@ def analyze(
     gc.set_threshold(GARBAGE_THRESHOLD)
     from phylostream import analysis
     from phylostream.detection.detector import DEFAULT_THRESHOLD, Densities
+    from phylostream.plain_text import escape_controls
     from phylostream_services.cli.display import print_analysis, progress_bars
 
     gc.freeze()  # what was imported need never be searched for garbage, in the workers or at the exit
@@ -60,7 +61,7 @@ def analyze(
             progress=progress,
         )
     if as_json:
-        sys.stdout.buffer.write(result.model_dump_json().encode() + b"\n")
+        sys.stdout.buffer.write(escape_controls(result.model_dump_json()).encode() + b"\n")
     else:
         print_analysis(result)
     if html:

@@ -17,8 +17,8 @@ Images = Annotated[list[str], typer.Argument(help="Image ids, or the files thems
 def takedown(images: Images, settings: HttpSettings) -> None:
     """Delete all that is held of images, and ban them for good."""
     for image_id in [_image_id(image) for image in images]:
-        _call(settings, "DELETE", f"/v1/images/{image_id}")
-        print(json.dumps({"id": image_id, "status": "removed"}))
+        answer = _call(settings, "DELETE", f"/v1/images/{image_id}")
+        print(json.dumps({name: value for name, value in answer.items() if value is not None}))
 
 
 def remove_sighting(

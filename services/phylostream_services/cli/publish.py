@@ -71,7 +71,8 @@ async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: b
     import orjson
 
     from phylostream.imaging.files import read_file
-    from phylostream.sighting_fields import redact
+    from phylostream.plain_text import escape_controls
+    from phylostream.redaction import redact
 
     refused = 0
     async with settings.client(ordered=ordered) as client:
@@ -83,9 +84,10 @@ async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: b
                 sighting.sighting_id = sighting.sighting_id or hashlib.sha256(content).hexdigest()[:32]
                 receipt = await client.publish(data, sighting)
             except RejectedError as error:
-                print(f"{path or redact(sighting.image_url or '')}: {error}", file=sys.stderr)
+                print(escape_controls(f"{path or redact(sighting.image_url or '')}: {error}"), file=sys.stderr)
                 refused += 1
             else:
-                sys.stdout.buffer.write(orjson.dumps(receipt.model_dump() | {"source": sighting.source}) + b"\n")
+                line = orjson.dumps(receipt.model_dump() | {"source": sighting.source}).decode()
+                sys.stdout.buffer.write(escape_controls(line).encode() + b"\n")
                 sys.stdout.flush()
     return refused

@@ -22,6 +22,7 @@ def search(
 
     from phylostream.client import HttpClient
     from phylostream.imaging.files import read_file
+    from phylostream.plain_text import escape_controls
 
     is_url = image.lower().startswith(("http://", "https://"))
     body: dict[str, Any] = {"json": {"image_url": image}} if is_url else {"content": read_file(Path(image))}
@@ -32,7 +33,7 @@ def search(
 
     response = asyncio.run(ask())
     if as_json:
-        sys.stdout.buffer.write(response.content + b"\n")
+        sys.stdout.buffer.write(escape_controls(response.text).encode() + b"\n")
     else:
         for line in _account(response.json(), str(response.url).removesuffix("v1/monitor/check")):
             print("".join(letter if letter.isprintable() else " " for letter in line))  # captions cannot give orders

@@ -1,4 +1,4 @@
-"""`phylostream topics`, `migrate` and `backup`."""
+"""`phylostream topics`, `migrate`, `verify` and `backup`."""
 
 import json
 from pathlib import Path
@@ -33,14 +33,43 @@ def topics(
     print(json.dumps(needs, indent=2))
 
 
-def migrate(settings: StoreSettings) -> None:
-    """Create the database's tables, or bring them up to date. It waits for a database that is not up yet."""
+def migrate(
+    settings: StoreSettings,
+    adopt_objects: Annotated[
+        bool, typer.Option("--adopt-objects", help="Accept an object store that lacks this database's files.")
+    ] = False,
+) -> None:
+    """Create the database's tables, or bring them up to date. It waits for a store that is not up yet."""
     import asyncio
     from functools import partial
 
+    from phylostream.curation.opening import open_store
     from phylostream_services.runtime.health import Health
 
-    asyncio.run(Health().persist("database", partial(asyncio.to_thread, settings.store().database.migrate)))
+    asyncio.run(
+        Health().persist("store", partial(asyncio.to_thread, open_store, settings.store(), adopt=adopt_objects))
+    )
+
+
+def verify(settings: StoreSettings) -> None:
+    """Check every stored file against its hash, even while in use, and print a line of JSON for each bad one."""
+    from phylostream.curation import faults
+    from phylostream.curation.opening import open_store
+
+    store, checked, bad = settings.store(), 0, 0
+    if not store.database.is_migrated():
+        raise PhylostreamError("there is no store of this release here; run `phylostream migrate` first")
+    open_store(store)
+    for fault in faults.check_all(store):
+        checked += 1
+        if fault:
+            bad += 1
+            print(json.dumps({"id": fault.image_id, "code": fault.code}), flush=True)
+    if bad:
+        raise PhylostreamError(
+            f"{bad:,} of {checked:,} files are damaged or missing; publish them again to repair them"
+        )
+    typer.echo(f"All {checked:,} files are sound.", err=True)
 
 
 def backup(folder: Annotated[Path, typer.Argument(help="A new folder.")], settings: StoreSettings) -> None:

@@ -21,6 +21,7 @@ def subscribe(
     import contextlib
 
     from phylostream.client import Filter
+    from phylostream.plain_text import escape_controls
 
     only = Filter(groups=group or (), sources=source or (), watched=watched)
 
@@ -28,7 +29,7 @@ def subscribe(
         printed = 0
         async with settings.client() as client, contextlib.aclosing(client.events(only, from_start=not new)) as events:
             async for event in events:
-                sys.stdout.buffer.write(event.model_dump_json().encode() + b"\n")
+                sys.stdout.buffer.write(escape_controls(event.model_dump_json()).encode() + b"\n")
                 sys.stdout.flush()
                 if (printed := printed + 1) == count:
                     return

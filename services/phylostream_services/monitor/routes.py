@@ -15,9 +15,10 @@ from phylostream.store.store import Store
 from phylostream_services.api import image_routes
 from phylostream_services.api.access import READ
 from phylostream_services.api.bodies import Body
+from phylostream_services.api.briefs import overview
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import PathId
-from phylostream_services.monitor import ranking, views
+from phylostream_services.monitor import views
 
 ALTERNATIVES = 3
 PREVIEW_PIXELS = 640
@@ -38,7 +39,7 @@ def spreading(
     limit: Annotated[int, Query(ge=1, le=200)] = 40,
 ) -> Response:
     with context.store.database.read() as connection:
-        return _json(ranking.spreading(connection, hours, source and storable(source), limit))
+        return _json(views.spreading(connection, hours, source and storable(source), limit))
 
 
 @router.get("/groups/{group_id}")
@@ -86,6 +87,6 @@ def _describe(store: Store, result: SearchResult, data: bytes | None) -> dict[st
         return {}
     preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode() if data else None
     with store.database.read() as connection:
-        found = views.overview(connection, result.group_id)
+        found = overview(connection, result.group_id)
         nearest = result.image_id if result.known else result.placement and result.placement.parent
         return {"group": found, "relative": views.version(connection, nearest or found["root"]), "preview": preview}

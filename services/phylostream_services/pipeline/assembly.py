@@ -2,16 +2,15 @@
 
 import asyncio
 import contextlib
-import time
 from collections.abc import Sequence
 from functools import partial
 
 from phylostream_services.pipeline.agents import AGENTS
 from phylostream_services.pipeline.delivery import Delivery
-from phylostream_services.pipeline.jobs import arrivals, chores
+from phylostream_services.pipeline.jobs import announcing, downloads, rebuilding, tidying
 from phylostream_services.pipeline.jobs.leasing import Job, keep_running, run_under_lease
 from phylostream_services.pipeline.jobs.relay import relay
-from phylostream_services.pipeline.transport.cluster import Topics
+from phylostream_services.pipeline.transport.cluster import Cluster
 from phylostream_services.pipeline.transport.embedded import Channels
 from phylostream_services.runtime.resources import Resources
 from phylostream_services.settings import Role
@@ -23,7 +22,7 @@ class Pipeline:
     def __init__(self, shared: Resources, roles: Sequence[Role]) -> None:
         self._shared, self._roles = shared, roles
         broker = shared.settings.kafka()
-        self._link = Topics(broker, shared.settings, shared.health) if broker else Channels()
+        self._link = Cluster(broker, shared.settings, shared.health, self._announce_again) if broker else Channels()
         self._deliveries = {
             AGENTS[role].reads: Delivery(
                 AGENTS[role].stage(shared),
@@ -40,27 +39,43 @@ class Pipeline:
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(link.consume(self._deliveries, started))
             await started.wait()
-            inbox: dict[str, Job] = {
-                "uploads": partial(arrivals.announce_uploads, shared, link.send),
-                "urls": partial(arrivals.fetch_urls, shared),
+            if isinstance(link, Channels):
+                unfinished = partial(shared.read, announcing.unfinished, float("inf"))
+                await link.send(await shared.health.persist("recovery", unfinished))
+            for lease, jobs in self._jobs().items():
+                if isinstance(link, Cluster):
+                    tasks.create_task(run_under_lease(shared, lease, jobs))
+                else:  # this is the only process
+                    for name, job in jobs.items():
+                        tasks.create_task(keep_running(name, job))
+
+    def _jobs(self) -> dict[str, dict[str, Job]]:
+        """By the lease under which one process of the deployment runs them."""
+        shared, link = self._shared, self._link
+        jobs: dict[str, dict[str, Job]] = {}
+        jobs["outbox"] = {
+            "news": partial(announcing.announce_news, shared, link.send),
+            "sweeping": partial(announcing.sweep, shared, link.send),
+            "retention": partial(tidying.expire, shared),
+            "trash": partial(tidying.empty_trash, shared),
+            "journal": partial(tidying.wipe_journal, shared),
+            "damaged files": partial(tidying.recheck_files, shared),
+            "outdated trees": partial(rebuilding.rebuild_trees, shared),
+        }
+        if isinstance(link, Cluster):
+            jobs["outbox"]["events"] = partial(relay, shared, link.producer, "provenance")
+            jobs["outbox"]["dead letters"] = partial(relay, shared, link.producer, "dead-letters")
+        if Role.FEATURE in self._roles:
+            jobs["inbox"] = {
+                "uploads": partial(announcing.announce_uploads, shared, link.send),
+                "urls": partial(downloads.fetch_urls, shared),
             }
-            outbox: dict[str, Job] = {
-                "corrections": partial(chores.announce_corrections, shared, link.send),
-                "sweeping": partial(chores.sweep, shared, link.send),
-                "tidying": partial(chores.tidy, shared),
-            }
-            if isinstance(link, Channels):  # this is the only process, so it needs no lease
-                await link.send(
-                    await shared.health.persist("recovery", partial(shared.read, chores.unfinished, time.time()))
-                )
-                for name, job in (inbox | outbox).items():
-                    tasks.create_task(keep_running(name, job))
-                return
-            outbox["events"] = partial(relay, shared, link.producer, "provenance")
-            outbox["dead letters"] = partial(relay, shared, link.producer, "dead-letters")
-            tasks.create_task(run_under_lease(shared, "outbox", outbox))
-            if Role.FEATURE in self._roles:
-                tasks.create_task(run_under_lease(shared, "inbox", inbox))
+        if Role.DETECTOR in self._roles:
+            jobs["index"] = {"outdated features": partial(rebuilding.rebuild_features, shared)}
+        return jobs
+
+    async def _announce_again(self) -> None:
+        await announcing.announce_everything(self._shared, self._link.send)
 
     async def drain(self) -> None:
         """Finish the records in hand, from the first stage to the last, and take no more."""

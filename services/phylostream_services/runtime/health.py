@@ -23,11 +23,12 @@ class Health:
     def __init__(self) -> None:
         self.started = False
         self.outages: dict[str, str] = {}  # the job that is waiting -> what for
+        self.overdue: list[str] = []  # this process's stages for which work has waited too long
         self.stall_checks: dict[str, Callable[[], bool]] = {}
 
     @property
     def ready(self) -> bool:
-        return self.started and not self.outages
+        return self.started and not self.outages and not self.overdue
 
     def stalled(self) -> list[str]:
         """The jobs that a restart might help. One that is waiting for a dependency is not among them."""

@@ -11,7 +11,7 @@ from pydantic_core import to_jsonable_python
 from structlog.typing import EventDict, Processor
 
 from phylostream.errors import PhylostreamError
-from phylostream.sighting_fields import redact
+from phylostream.redaction import redact
 from phylostream_services.settings import Settings, listed
 
 LEVELS = ("debug", "info", "warning", "error")

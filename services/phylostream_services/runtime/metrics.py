@@ -16,4 +16,7 @@ PROBES = Histogram("phylostream_probes", "Probes for one image", ["answer"], buc
 INDEX_SIZE = Gauge("phylostream_index_images", "Images in this process's index")
 INBOX = Gauge("phylostream_inbox_items", "Waiting in the inbox", ["kind"])
 RELAYED = Counter("phylostream_relayed", "Events and dead letters sent to Kafka", ["topic"])
+FAILED_COMMITS = Counter("phylostream_failed_commits", "Kafka offsets that could not be committed", ["stage"])
+OLDEST_WORK = Gauge("phylostream_oldest_work_seconds", "The age of the oldest unfinished work in the store", ["stage"])
+UNREADABLE = Gauge("phylostream_unreadable_images", "Stored images whose files are damaged, missing or unusable")
 THROTTLED = Counter("phylostream_throttled_requests", "Requests answered with 429")

@@ -16,18 +16,20 @@ from functools import partial
 import filelock
 import structlog
 
+from phylostream.curation import opening
 from phylostream.errors import PhylostreamError
-from phylostream.store import leases
+from phylostream.store import backlog, images, leases
 from phylostream.tuning import tune_process
 from phylostream_services.pipeline.assembly import Pipeline
 from phylostream_services.pipeline.jobs.leasing import keep_running
 from phylostream_services.pipeline.transport.topics import ensure_topics
-from phylostream_services.runtime import logs
+from phylostream_services.runtime import logs, metrics
 from phylostream_services.runtime.resources import Resources
 from phylostream_services.runtime.server import Server
 from phylostream_services.settings import Role, Settings
 
 FOLLOW_INTERVAL = 1  # seconds that a spare's index may be behind
+STORE_INTERVAL = 2  # seconds between looks at the store's release and backlog
 THREADS = 16  # for database calls, which mostly wait
 SWITCH_INTERVAL = 0.001  # every database call gives up the GIL, and by default waits 5 ms to get it back
 M_ARENA_MAX = -8  # from glibc's malloc.h
@@ -55,9 +57,11 @@ async def _run(settings: Settings, roles: Sequence[Role], monitor: bool) -> None
     shared = Resources(settings)
     pipeline = Pipeline(shared, roles) if roles else None
     working = asyncio.create_task(_work(shared, pipeline, needs_index=monitor or Role.DETECTOR in roles))
+    minding = asyncio.create_task(_mind_store(shared, roles))
     serving = asyncio.create_task(server.run(shared) if server else stopping.wait())
-    await asyncio.wait([working, serving, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
-    for task in (working, serving):
+    tasks = working, minding, serving
+    await asyncio.wait([*tasks, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
+    for task in tasks:
         if task.done():
             task.result()
 
@@ -79,8 +83,7 @@ async def _run(settings: Settings, roles: Sequence[Role], monitor: bool) -> None
 
 async def _work(shared: Resources, pipeline: Pipeline | None, *, needs_index: bool) -> None:
     persist = shared.health.persist
-    await persist("database", partial(asyncio.to_thread, shared.store.database.migrate))
-    await persist("object store", partial(asyncio.to_thread, shared.store.objects.check))
+    await persist("database", partial(asyncio.to_thread, opening.open_store, shared.store))
     if pipeline and (broker := shared.settings.kafka()):
         await persist("topics", partial(ensure_topics, broker, shared.settings))
     if needs_index:
@@ -99,6 +102,25 @@ async def _follow_index(shared: Resources) -> None:
     while True:
         await asyncio.sleep(FOLLOW_INTERVAL)
         await shared.health.persist("index", partial(asyncio.to_thread, shared.index.catch_up))
+
+
+async def _mind_store(shared: Resources, roles: Sequence[Role]) -> None:
+    """Watch the age of the backlog, and end the process if a newer release takes the store over."""
+    stages = [*map(str, roles), *(["inbox"] if Role.FEATURE in roles else [])]
+
+    def look() -> None:
+        opening.check_not_superseded(shared.store.database)
+        with shared.store.database.connect() as connection:
+            ages = backlog.ages(connection)
+            metrics.UNREADABLE.set(images.count_faulty(connection))
+        for stage, age in ages.items():
+            metrics.OLDEST_WORK.labels(stage).set(age)
+        shared.health.overdue = [stage for stage in stages if ages[stage] > shared.settings.overdue_seconds]
+
+    while True:
+        await asyncio.sleep(STORE_INTERVAL)
+        if shared.health.started:
+            await shared.health.persist("store", partial(asyncio.to_thread, look))
 
 
 def _let_go(shared: Resources) -> None:

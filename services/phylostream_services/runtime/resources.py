@@ -7,12 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import TypeVar, TypeVarTuple
 
-from sqlalchemy import Connection
-
 from phylostream.detection.detector import DEFAULT_THRESHOLD, Densities
 from phylostream.fetching import Fetcher
-from phylostream.stages.detector.stored_index import Index
+from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny.lineages import Lineages
+from phylostream.store import uploads
+from phylostream.store.database import Connection, Database
 from phylostream.store.inbox import Depth
 from phylostream.store.objects import read_reference
 from phylostream_services.runtime import metrics
@@ -33,14 +33,17 @@ class Resources:
         self.health = Health()
         self.process_id = uuid.uuid4().hex
         self.uploaded = Wakeup()  # this process has put a file in the inbox
-        self.corrected = Wakeup()  # this process has made a correction
+        self.announced = Wakeup()  # this process has written news that has no note
         self.published = Wakeup()  # this process may have written events
         self._writer = ThreadPoolExecutor(1, "writer")  # writers take turns, and must not use up the readers' threads
+        self._large_writer = ThreadPoolExecutor(1, "uploads")  # so that no small write queues behind a large file
 
     @cached_property
-    def index(self) -> Index:
+    def index(self) -> StoredIndex:
         densities = Densities.load(self.settings.densities) if self.settings.densities else None
-        index = Index(self.store.database, threshold=self.settings.threshold or DEFAULT_THRESHOLD, densities=densities)
+        index = StoredIndex(
+            self.store.database, threshold=self.settings.threshold or DEFAULT_THRESHOLD, densities=densities
+        )
         metrics.INDEX_SIZE.set_function(lambda: len(index))
         return index
 
@@ -76,3 +79,10 @@ class Resources:
                 return change(connection, *arguments)
 
         return await asyncio.get_running_loop().run_in_executor(self._writer, run)
+
+    async def upload(
+        self, length: int, admit: Callable[[Database, *Arguments], Result], *arguments: *Arguments
+    ) -> Result:
+        """Call a function that puts a file of this length in the inbox."""
+        thread = self._large_writer if uploads.is_large(length) else self._writer
+        return await asyncio.get_running_loop().run_in_executor(thread, admit, self.store.database, *arguments)

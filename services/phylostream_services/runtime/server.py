@@ -63,7 +63,7 @@ class Server:
     def stop(self) -> None:
         self._uvicorn.should_exit = True
         if self._service:
-            self._service.feed.close()
+            self._service.listeners.close()
 
 
 def _bind(settings: Settings) -> socket.socket:

@@ -9,7 +9,7 @@ import structlog
 from phylostream.errors import RejectedError
 from phylostream.fetching import Fetched, Fetcher, TemporaryFetchError
 from phylostream.messages import Sighting
-from phylostream.sighting_fields import redact
+from phylostream.redaction import redact
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.feed_entries import read_feed
 from phylostream_services.sources.ledger import Ledger

@@ -10,7 +10,7 @@ from phylostream.client import Client, UnreachableError
 from phylostream.errors import RejectedError
 from phylostream.fetching import Fetcher, TemporaryFetchError
 from phylostream.messages import Sighting
-from phylostream.sighting_fields import redact
+from phylostream.redaction import redact
 
 RETRY_SECONDS = 2.0
 

@@ -13,7 +13,8 @@ from phylostream.client.base import Client, UnreachableError
 from phylostream.client.filters import Filter
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.messages import Event, Receipt, Sighting
-from phylostream.sighting_fields import redact, stated_fields
+from phylostream.redaction import redact
+from phylostream.sighting_fields import stated_fields
 
 PATIENCE = 10  # seconds spent on a service that does not answer: enough for a restart, short for a wrong address
 

@@ -1,17 +1,20 @@
 """The client that talks to a Kafka broker."""
 
 import asyncio
+import contextlib
+import time
 import uuid
 from collections.abc import AsyncGenerator, Sequence
 
 import orjson
-from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError, MessageSizeTooLargeError
 from cachetools import LRUCache
 
 from phylostream.client.base import Client, UnreachableError
 from phylostream.client.broker import MAX_RECORD_BYTES, Broker, Topic
 from phylostream.client.filters import Filter
+from phylostream.client.origins import Origin, origins_of
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Event, Receipt, Sighting, Withdrawal
@@ -20,6 +23,7 @@ from phylostream.sighting_fields import stated_fields
 Headers = Sequence[tuple[str, bytes]]
 
 SEND_TIMEOUT = 20  # seconds; aiokafka itself would wait for ever for a broker that is down
+ORIGIN_INTERVAL = 2  # seconds between checks that a topic is still the same one
 REMEMBERED_GROUPS = 100_000  # repeats come within seconds of the original, so recent groups are enough
 
 
@@ -77,7 +81,7 @@ class KafkaClient(Client):
 
     async def remove_sighting(self, sighting_id: str) -> None:
         record = Withdrawal(remove_sighting=sighting_id).model_dump_json().encode()
-        await self._producer.send("images", [(self._key or sighting_id, record)])
+        await self._producer.send("removals", [("", record)])
 
     async def events(self, only: Filter | None = None, *, from_start: bool = False) -> AsyncGenerator[Event, None]:
         consumer = AIOKafkaConsumer(
@@ -89,12 +93,13 @@ class KafkaClient(Client):
         revisions: LRUCache[str, int] = LRUCache(REMEMBERED_GROUPS)
         try:
             await consumer.start()
-            async for record in consumer:
-                event = Event.model_validate_json(record.value)
-                if event.data.revision > revisions.get(event.subject, 0):
-                    revisions[event.subject] = event.data.revision
-                    if not only or only.passes(event.data):
-                        yield event
+            async for value in _values(consumer):
+                event = Event.model_validate_json(value)
+                if 0 < event.data.revision <= revisions.get(event.subject, 0):
+                    continue
+                revisions[event.subject] = event.data.revision or revisions.get(event.subject, 0)
+                if not only or only.passes(event.data):
+                    yield event
         except KafkaError as error:
             raise UnreachableError(f"cannot read from Kafka at {self._broker.address}: {error}") from error
         finally:
@@ -111,3 +116,23 @@ class KafkaClient(Client):
         else:
             await self._producer.send("images", [(key, image)], [(name, fields[name].encode()) for name in fields])
         return Receipt(image_id=image_id(image) if image else None, sighting_id=fields["sighting_id"])
+
+
+async def _values(consumer: AIOKafkaConsumer) -> AsyncGenerator[bytes, None]:
+    """Every record's value, starting over in a topic that is deleted and made again."""
+    origins: dict[TopicPartition, Origin] = {}
+    checked_at = -float("inf")
+    while True:
+        batches = await consumer.getmany(timeout_ms=1000)
+        has_begun = any(each not in origins or origins[each].timestamp is None for each in batches)
+        if has_begun or time.monotonic() > checked_at + ORIGIN_INTERVAL:
+            with contextlib.suppress(KafkaError, TimeoutError):  # the broker or the topic may be away
+                for partition, origin in (await origins_of(consumer, consumer.assignment())).items():
+                    if not origin.follows(origins.get(partition, origin)):
+                        consumer.seek(partition, origin.offset)
+                        batches.pop(partition, None)
+                    origins[partition] = origin
+            checked_at = time.monotonic()
+        for records in batches.values():
+            for record in records:
+                yield record.value

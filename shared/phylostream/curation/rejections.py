@@ -1,44 +1,65 @@
-"""Set aside an image that cannot be used, and send it again on request."""
+"""Set aside an image that did not reach a group, and send it again on request."""
 
 import contextlib
-import time
 
-from sqlalchemy import Connection, select
-
-from phylostream.curation import corrections
-from phylostream.errors import RejectedError
-from phylostream.messages import DeadLetter, StageName
-from phylostream.store import inbox, outbox
-from phylostream.store.database import NotFoundError
-from phylostream.store.rows import sighting_from
+from phylostream.curation import admission, faults
+from phylostream.errors import RejectedError, UnreadableImageError
+from phylostream.messages import StageName
+from phylostream.store import images, outbox, sightings, stored_features
+from phylostream.store.database import Connection, NotFoundError
+from phylostream.store.objects import DAMAGED, LOST
+from phylostream.store.rows import State
 from phylostream.store.store import Store
-from phylostream.store.tables import State, dead_letters, images, sightings
+
+CRASHED, INTERNAL_ERROR = "crashed", "internal_error"
+OURS = (CRASHED, INTERNAL_ERROR, LOST, DAMAGED)  # the faults that are not the publisher's
 
 
 def reject(connection: Connection, stage: StageName, image_id: str, error: RejectedError) -> None:
-    """Turn an image's sightings into dead letters, and keep only the reason and its file, if that was stored."""
-    for row in connection.execute(select(sightings).where(sightings.c.image_id == image_id).order_by("number")).all():
-        outbox.add_dead_letter(connection, stage, error, sighting_from(row), image_id)
-    corrections.forget(connection, [image_id])
-    why = {"code": error.code, "reason": outbox.reason_of(error)}
-    connection.execute(images.insert().values(id=image_id, state=State.REJECTED, changed_at=time.time(), **why))
+    """Make a dead letter of each of its sightings. If the fault is ours they are kept too, for when it is mended."""
+    seen = sightings.of_image(connection, image_id)
+    for sighting in seen:
+        outbox.add_dead_letter(connection, stage, error, sighting.sighting, image_id)
+        sightings.set_attempts(connection, sighting.sighting_id, 0)
+    if error.code not in OURS:
+        sightings.delete(connection, [sighting.sighting_id for sighting in seen])
+    stored_features.delete(connection, [image_id])
+    images.set_state(connection, image_id, State.REJECTED, error.code, outbox.reason_of(error))
+
+
+def set_aside_unstored(connection: Connection, before: float) -> None:
+    """A worker began on these and died, and their records never came again: their topic may have been deleted."""
+    error = RejectedError(LOST, "its record was lost before its file was stored; publishing it again repairs that")
+    for image_id in images.never_stored(connection, before):
+        reject(connection, "feature", image_id, error)
 
 
 def resend(store: Store, number: int) -> None:
-    """Put a dead letter back in the inbox, with its stored file or else its URL."""
-    this = dead_letters.c.number == number
+    """Put a dead letter back in the inbox, with its stored file or else its URL; or retry a held image."""
     with store.database.connect() as connection:
-        row = connection.execute(select(dead_letters).where(this)).first()
-    if row is None:
-        raise NotFoundError(f"there is no dead letter {number}")
-    letter, data = DeadLetter.model_validate_json(row.body), None
-    if row.image_id:
-        with contextlib.suppress(NotFoundError):
-            data = store.objects.get(row.image_id)
-    if letter.sighting is None or not (data or row.image_url):
-        reason = f"dead letter {number} would fail again ({letter.code}), so its file was not kept; publish a sound one"
+        if (kept := outbox.dead_letter(connection, number)) is None:
+            raise NotFoundError(f"there is no dead letter {number}")
+    letter, data = kept.letter, None
+    if letter.image_id and letter.code != "sighting_id_reused":
+        with contextlib.suppress(UnreadableImageError):
+            data = store.objects.get(letter.image_id)
+    if letter.image_id and data and not letter.sighting:
+        with store.database.write() as connection:
+            return faults.clear(connection, letter.image_id)
+    if letter.sighting is None or not (data or kept.image_url):
+        reason = f"dead letter {number} would fail again ({letter.code}), as no sound file is kept; publish one"
         raise RejectedError("not_kept", reason)
-    with store.database.write() as connection:
-        connection.execute(dead_letters.delete().where(this))
-        connection.execute(images.delete().where(images.c.id == row.image_id, images.c.state == State.REJECTED))
-        inbox.add(connection, letter.sighting.model_copy(update={"image_url": row.image_url}), data, "", letter.record)
+
+    def pardon(connection: Connection) -> None:
+        outbox.delete_dead_letter(connection, number)
+        if (image := images.get(connection, letter.image_id or "")) and image.state == State.REJECTED:
+            images.set_state(connection, image.id, State.REJECTED, INTERNAL_ERROR, "it has been sent again")
+
+    sighting = letter.sighting.model_copy(update={"image_url": kept.image_url})
+    if data:
+        admission.admit_file(store.database, sighting, data, record=letter.record, guard=pardon)
+    else:
+        with store.database.write() as connection:
+            pardon(connection)
+            admission.admit_url(connection, sighting, letter.record)
+    return None

@@ -1,38 +1,39 @@
-"""Forget what is old. Nothing is banned: an expired image that is seen again is a new image."""
+"""Forget what is old. Nothing is banned: an expired picture that is seen again is a new picture."""
 
-from sqlalchemy import Connection, Table, func, select
+from typing import NamedTuple
 
-from phylostream.curation import corrections
-from phylostream.store import outbox
-from phylostream.store.tables import State, dead_letters, events, images, watches
+from phylostream.curation.corrections import forget
+from phylostream.store import groups, images, marks, outbox
+from phylostream.store.database import Connection
 
-BATCH = 100  # images, or ten times as many events, in one transaction; other writers wait meanwhile
+IMAGES_AT_ONCE, ROWS_AT_ONCE = 100, 1000  # in one transaction, though a group is never split; other writers wait
 
 
-def expire(connection: Connection, cutoff: float, relayed: bool) -> bool:
-    """Forget some of what was last seen before `cutoff`, and return whether there was any.
+class Expired(NamedTuple):
+    groups: int
+    images: int
+    events: int
+    dead_letters: int
 
-    Watched images stay. With `relayed`, so do events and dead letters that have yet to reach Kafka.
+
+def expire(connection: Connection, cutoff: float, relayed: bool) -> Expired:
+    """Forget some of what last arrived before `cutoff`. A picture goes whole, or not at all; a watched one stays.
+
+    With `relayed`, so do events and dead letters that have yet to reach Kafka.
     """
-    old = select(images.c.id).where(
-        images.c.state.in_([State.GROUPED, State.REJECTED]),
-        images.c.changed_at < cutoff,
-        images.c.id.not_in(select(watches.c.image_id)),
+    leaving, count = images.rejected_before(connection, cutoff, IMAGES_AT_ONCE), 0
+    for group_id in groups.dormant(connection, cutoff, IMAGES_AT_ONCE):
+        if len(leaving) < IMAGES_AT_ONCE:
+            leaving += images.in_group(connection, group_id)
+            count += 1
+    if leaving:
+        forget(connection, leaving)
+    expired = Expired(
+        count,
+        len(leaving),
+        outbox.delete_oldest(connection, "events", cutoff, ROWS_AT_ONCE, relayed=relayed),
+        outbox.delete_oldest(connection, "dead_letters", cutoff, ROWS_AT_ONCE, relayed=relayed),
     )
-    if image_ids := connection.scalars(old.limit(BATCH)).all():
-        corrections.forget(connection, image_ids)
-    if last_event := _delete_oldest(connection, events, cutoff, relayed):
-        outbox.set_mark(connection, outbox.EXPIRED, last_event)
-    last_letter = _delete_oldest(connection, dead_letters, cutoff, relayed)
-    return bool(image_ids or last_event or last_letter)
-
-
-def _delete_oldest(connection: Connection, table: Table, cutoff: float, relayed: bool) -> int | None:
-    oldest = select(table.c.number, table.c.created_at).order_by(table.c.number).limit(10 * BATCH).subquery()
-    expired = select(func.max(oldest.c.number)).where(oldest.c.created_at < cutoff)
-    if relayed:
-        expired = expired.where(oldest.c.number <= outbox.mark(connection, table.name))
-    last: int | None = connection.scalar(expired)
-    if last:
-        connection.execute(table.delete().where(table.c.number <= last))
-    return last
+    if any(expired):
+        marks.count_deletion(connection)
+    return expired

@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable
 
 from phylostream.messages import Group, Sighting
+from phylostream.plain_text import escape_controls
 
 _SIGHTING = ("source", "page_url", "image_url", "text", "published_at", "observed_at", "sighting_id")
 
@@ -28,4 +29,4 @@ def _as_text(value: object) -> object:
     """An apostrophe keeps a spreadsheet from running a cell as a formula."""
     starts = ("=", "+", "-", "@", "\uff1d", "\uff0b", "\uff0d", "\uff20")  # and their full-width forms
     is_formula = isinstance(value, str) and (value.lstrip().startswith(starts) or value.startswith(("\t", "\r")))
-    return f"'{value}" if is_formula else value
+    return escape_controls("'" * is_formula + value) if isinstance(value, str) else value

@@ -4,18 +4,17 @@ import contextlib
 from datetime import datetime
 
 from pydantic import Field
-from sqlalchemy import func, select
 
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.imaging import decoding
 from phylostream.messages import Change, Detection, Message
-from phylostream.stages.detector.stored_index import Index
-from phylostream.stages.phylogeny.lineages import Lineages
+from phylostream.stages.detector.stored_index import StoredIndex
+from phylostream.stages.phylogeny.lineages import Lineages, RebuildingError
+from phylostream.store import images, sightings, stored_features, trees
 from phylostream.store.database import NotFoundError
 from phylostream.store.rows import moment
 from phylostream.store.store import Store
-from phylostream.store.tables import State, images, sightings
 
 
 class Hit(Message):
@@ -30,6 +29,7 @@ class Searched(Message):
     """What the query was compared with."""
 
     images: int
+    not_yet_searchable: int = Field(default=0, description="Held too, but still to be recomputed after an upgrade")
     first_seen_at: datetime | None
     last_seen_at: datetime | None
 
@@ -44,32 +44,33 @@ class SearchResult(Message):
     searched: Searched
 
 
-def search(store: Store, index: Index, lineages: Lineages, data: bytes) -> SearchResult:
+def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) -> SearchResult:
     image_id, query = decoding.image_id(data), extract(data)
     decision, _ = index.decide(query)
     with store.database.read() as connection:
-        held_in = connection.scalar(select(images.c.group_id).where(images.c.id == image_id))
-        count = connection.scalar(select(func.count()).where(images.c.state == State.GROUPED))
-        first, last = (connection.scalar(select(end(sightings.c.seen_at))) for end in (func.min, func.max))
-    group_id, placement = held_in or decision.group_id, None
+        held_in = held.group_id if (held := images.get(connection, image_id)) else None
+        entry = trees.entry_of(connection, image_id) if held_in else None
+        count, unsearched = stored_features.count_searchable(connection)
+        first, last = sightings.span(connection)
+    group_id, placed = held_in or decision.group_id, entry.placement if entry else None
     hits = [Hit(image_id=image_id, group_id=held_in, agreement=1)] if held_in else []
     hits += [
         Hit(image_id=match.image_id, group_id=match.group_id, agreement=match.agreement)
         for match in decision.matches
         if match.image_id != image_id
     ]
-    if group_id:
-        with contextlib.suppress(NotFoundError), lineages.open(group_id) as lineage:  # its tree may be a moment behind
-            member = Member(image_id, query.size, decision.to_frame, decision.anchor_id)
-            placed = lineage.placements.get(image_id) if held_in else lineage.preview(member, data)
-            if placed:
-                placement = Change(id=image_id, parent=placed.parent, confidence=placed.confidence, edits=placed.edits)
+    if group_id and not held_in:
+        # Its tree may be a moment behind, or waiting to be recomputed.
+        with contextlib.suppress(NotFoundError, RebuildingError), lineages.open(group_id) as lineage:
+            placed = lineage.preview(Member(image_id, query.size, decision.to_frame, decision.anchor_id), data)
     return SearchResult(
         image_id=image_id,
         known=bool(held_in),
         group_id=group_id,
         matches=hits,
-        placement=placement,
+        placement=Change(id=image_id, **vars(placed)) if placed else None,
         detection=Detection(probes=decision.probes, posterior=decision.posterior),
-        searched=Searched(images=count or 0, first_seen_at=moment(first), last_seen_at=moment(last)),
+        searched=Searched(
+            images=count, not_yet_searchable=unsearched, first_seen_at=moment(first), last_seen_at=moment(last)
+        ),
     )

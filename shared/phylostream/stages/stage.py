@@ -36,6 +36,9 @@ class Stage(abc.ABC):
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
         """Make a dead letter of what could not be processed."""
 
+    def show_progress(self) -> None:
+        self.steps += 1
+
     def count_attempt(self, work: Hashable, earlier: int) -> int:
         """The number of processes that have begun some work, given the stored number. Store it before going on.
 

@@ -1,8 +1,10 @@
 """Connections and transactions, alike on SQLite and PostgreSQL."""
 
 import contextlib
+import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,14 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from phylostream.errors import PhylostreamError
 
-SCHEMA_REVISION = "0001"
+__all__ = ["ConflictError", "Connection", "Database", "NewerStoreError", "NotFoundError", "OutageError", "upsert"]
+
+# A migration's file is named for its revision, and they sort in order.
+REVISIONS = sorted(path.stem for path in Path(__file__).with_name("migrations").glob("versions/*.py"))
+BUSY_MILLISECONDS = 30_000  # that SQLite waits for another process's writer
+CHECKPOINT_MILLISECONDS = 100  # that writers wait while the journal waits for its readers
+LONGEST_REST = 0.15  # seconds between the turns of a long job; above the interval at which SQLite's writers poll
+VACUUM_PAGES = 1000  # given back in one turn
 _WRITER_LOCK = 0x7068796C6F  # any number that other programs on the same database are unlikely to lock
 _SQLITE_PRAGMAS = (
     "journal_mode=WAL",
@@ -42,6 +51,13 @@ class ConflictError(PhylostreamError):
     """Another process changed what this work was based on. It must be read again and redone."""
 
 
+class NewerStoreError(PhylostreamError):
+    def __init__(self) -> None:
+        super().__init__(
+            "this store has been upgraded by a newer release of Phylostream; run that release, or restore a backup"
+        )
+
+
 class NotFoundError(PhylostreamError):
     """There is no such image, group or sighting."""
 
@@ -55,7 +71,7 @@ class Database:
         self.is_sqlite = address.get_backend_name() == "sqlite"
         self.engine = create_engine(
             address,
-            connect_args={"timeout": 30} if self.is_sqlite else _POSTGRESQL_OPTIONS,
+            connect_args={"timeout": BUSY_MILLISECONDS / 1000} if self.is_sqlite else _postgresql_options(address),
             isolation_level="AUTOCOMMIT",  # transactions are begun by hand, below
             max_overflow=20,
             hide_parameters=True,
@@ -92,9 +108,17 @@ class Database:
             yield connection
             connection.commit()
 
+    @contextlib.contextmanager
+    def write_in_turn(self) -> Iterator[Connection]:
+        """One transaction of a long job, after which other writers get as long as it took."""
+        with self.write() as connection:
+            started = time.monotonic()
+            yield connection
+        time.sleep(min(time.monotonic() - started, LONGEST_REST))
+
     def migrate(self) -> None:
         """Create the tables, or bring them up to date."""
-        if self.revision() == SCHEMA_REVISION:
+        if self.is_migrated():
             return
         from alembic import command, config  # slow to import, and seldom needed
 
@@ -103,23 +127,40 @@ class Database:
             settings.set_main_option("script_location", str(Path(__file__).with_name("migrations")).replace("%", "%%"))
             command.upgrade(settings, "head")
 
-    def revision(self) -> str | None:
+    def is_migrated(self) -> bool:
+        """Raises NewerStoreError if the tables are beyond what this release knows."""
         with self.connect() as connection:
             if not self.engine.dialect.has_table(connection, "alembic_version"):
-                return None
-            return connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+                return False
+            revision = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+        if revision and revision not in REVISIONS:
+            raise NewerStoreError
+        return revision == REVISIONS[-1]
 
-    def erase_deleted(self) -> None:
-        """Leave no trace of deleted rows in SQLite's journal. PostgreSQL's go with its next vacuum."""
-        if self.is_sqlite:
-            with self._writer, self.connect() as connection:
-                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    def erase_deleted(self) -> bool:
+        """Leave no trace of deleted rows in SQLite's journal, unless a reader still needs it: then return False.
 
-    def give_back_space(self) -> None:
-        if self.is_sqlite:
-            with self._writer, self.connect() as connection:
-                connection.connection.cursor().executescript("PRAGMA incremental_vacuum")
-            self.erase_deleted()
+        PostgreSQL's go with its next vacuum.
+        """
+        if not self.is_sqlite:
+            return True
+        with self.connect() as connection:
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)").all()  # most of the work, beside the writers
+        with self._writer, self.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA busy_timeout={CHECKPOINT_MILLISECONDS}").all()
+            try:
+                return not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one().busy
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={BUSY_MILLISECONDS}").all()
+
+    def give_back_space(self) -> bool:
+        """Shrink a SQLite file a little, and return whether it did."""
+        if not self.is_sqlite:
+            return False
+        with self._writer, self.connect() as connection:
+            free = connection.exec_driver_sql("PRAGMA freelist_count").scalar_one()
+            connection.connection.cursor().executescript(f"PRAGMA incremental_vacuum({VACUUM_PAGES})")
+            return bool(connection.exec_driver_sql("PRAGMA freelist_count").scalar_one() < free)
 
 
 def upsert(connection: Connection, table: Table, rows: list[dict[str, Any]]) -> None:
@@ -139,6 +180,14 @@ def _parse(url: str) -> URL:
         if address.drivername == "sqlite" and address.database:
             return address
     raise PhylostreamError("the database must be a URL such as postgresql://user@host/name")
+
+
+def _postgresql_options(address: URL) -> dict[str, Any]:
+    """Our defaults, where the operator has not chosen."""
+    chosen = {*address.query, *(["connect_timeout"] if "PGCONNECT_TIMEOUT" in os.environ else [])}
+    defaults = {name: value for name, value in _POSTGRESQL_OPTIONS.items() if name not in chosen}
+    # Behind a pooler such as PgBouncer, the next transaction may have a session that never prepared the statement.
+    return defaults | {"prepare_threshold": None}
 
 
 def _configure_sqlite(connection: sqlite3.Connection, _record: object) -> None:

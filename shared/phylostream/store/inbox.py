@@ -1,47 +1,33 @@
 """Uploads, and URLs to be fetched. Each is a row from before it is acknowledged until its features are stored."""
 
 import contextlib
-import io
 import time
-import uuid
 from collections.abc import Sequence
-from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import Connection, Row, bindparam, func, select
 
-from phylostream.errors import RejectedError
-from phylostream.imaging import decoding
-from phylostream.messages import Position, Receipt, Sighting
-from phylostream.store.rows import AnyRow, digest
-from phylostream.store.tables import IS_FILE, State, images, inbox, inbox_parts, sightings, withdrawals
+from phylostream.messages import Position, Sighting
+from phylostream.store import uploads
+from phylostream.store.rows import digest, select_row
+from phylostream.store.tables import IS_FILE, inbox
+from phylostream.store.uploads import Upload
 
 PAGE = 200  # rows read at once
 MAX_URLS = 10_000  # waiting, beyond which HTTP takes no more
-PART_BYTES = 2**20
+LONGEST_WAIT = 2 * 86_400  # seconds; a row that is due later than this was written under a wrong clock
 
-_INSERT, _INSERT_PART = inbox.insert().returning(inbox.c.number), inbox_parts.insert()
-_PART = select(inbox_parts.c.data).where(
-    inbox_parts.c.inbox_number == bindparam("row"), inbox_parts.c.start == bindparam("start")
-)
-_DELETE = inbox.delete().where(inbox.c.number == bindparam("row"))
-_ROW = select(inbox).where(inbox.c.number == bindparam("row"))
-_URLS = select(func.count()).select_from(select(inbox.c.number).where(~IS_FILE).limit(MAX_URLS).subquery())
-_DEPTH = select(func.count(), func.coalesce(func.sum(inbox.c.length), 0), _URLS.scalar_subquery()).where(IS_FILE)
-_UPLOADS = (
-    select(inbox.c.number, inbox.c.lane)
-    .where(inbox.c.number > bindparam("after"), IS_FILE)
-    .order_by(inbox.c.number)
-    .limit(PAGE)
-)
-_KNOWN = select(
-    select(images.c.state).where(images.c.id == bindparam("image")).scalar_subquery().label("state"),
-    select(withdrawals.c.digest).where(withdrawals.c.digest == bindparam("digest")).exists().label("withdrawn"),
-    select(sightings.c.image_id).where(sightings.c.sighting_id == bindparam("id")).scalar_subquery().label("held"),
-    select(inbox.c.number).where(inbox.c.sighting_id == bindparam("id")).exists().label("waiting"),
-    select(inbox.c.image_id).where(inbox.c.sighting_id == bindparam("id")).scalar_subquery().label("waiting_image"),
-)
+
+class InboxRow(NamedTuple):
+    number: int
+    image_id: str | None  # None until its URL is fetched
+    upload: str | None
+    length: int
+    lane: str
+    attempts: int
+    sighting: Sighting
+    record: Position | None
 
 
 class Depth(NamedTuple):
@@ -50,79 +36,90 @@ class Depth(NamedTuple):
     urls: int  # counted up to MAX_URLS
 
 
-def add(
-    connection: Connection, sighting: Sighting, data: bytes | None, lane: str = "", record: Position | None = None
-) -> Receipt:
-    """Take in a file, or with None the sighting's `image_url`. A repeated sighting changes nothing."""
-    sighting_id = sighting.sighting_id or uuid.uuid4().hex
-    image_id = None if data is None else decoding.image_id(data)
-    known = connection.execute(_KNOWN, {"image": image_id, "id": sighting_id, "digest": digest(sighting_id)}).one()
-    if known.state == State.REMOVED:
-        raise RejectedError("removed", "this image has been taken down")
-    if known.withdrawn:
-        raise RejectedError("removed", "this sighting has been removed")
-    if known.held or known.waiting:
-        return Receipt(image_id=known.held or known.waiting_image, sighting_id=sighting_id)
-    stamps = {"sighting_id": sighting_id, "observed_at": sighting.observed_at or datetime.now(UTC)}
-    values = {
-        "sighting_id": sighting_id,
-        "image_id": image_id,
-        "length": len(data or b""),
-        "lane": _host(sighting.image_url or "") if data is None else digest(lane)[:16],
-        "due_at": time.time(),
-        "sighting": sighting.model_copy(update=stamps).model_dump(mode="json"),
-        "record": record and record.model_dump(),
-    }
-    number = connection.execute(_INSERT, values).scalar_one()
-    file = memoryview(data or b"")
-    for start in range(0, len(file), PART_BYTES):
-        part = {"inbox_number": number, "start": start, "data": file[start : start + PART_BYTES]}
-        connection.execute(_INSERT_PART, part)
-    return Receipt(image_id=image_id, sighting_id=sighting_id)
+_SELECT = select_row(InboxRow, inbox)
+_THIS = inbox.c.number == bindparam("row")
+_GET, _INSERT = _SELECT.where(_THIS), inbox.insert()
+_OF_SIGHTING = _SELECT.where(inbox.c.sighting_id == bindparam("id"))
+_DELETE = inbox.delete().where(_THIS).returning(inbox.c.upload, inbox.c.length)
+_URLS = select(func.count()).select_from(select(inbox.c.number).where(~IS_FILE).limit(MAX_URLS).subquery())
+_DEPTH = select(func.count(), func.coalesce(func.sum(inbox.c.length), 0), _URLS.scalar_subquery()).where(IS_FILE)
+_UPLOADS = (
+    select(inbox.c.number, inbox.c.lane)
+    .where(inbox.c.number > bindparam("after"), IS_FILE)
+    .order_by(inbox.c.number)
+    .limit(PAGE)
+)
 
 
-def get(connection: Connection, number: int) -> AnyRow | None:
-    return connection.execute(_ROW, {"row": number}).first()
+def add_url(connection: Connection, sighting: Sighting, record: Position | None) -> None:
+    connection.execute(_INSERT, _values(sighting, record) | {"lane": _host(sighting.image_url or "")})
 
 
-def read_file(connection: Connection, row: AnyRow) -> bytes:
-    """The file of a row that was read in the same transaction."""
-    file = io.BytesIO()
-    for start in range(0, row.length, PART_BYTES):
-        file.write(connection.execute(_PART, {"row": row.number, "start": start}).scalar_one())
-    return file.getvalue()
+def add_file(
+    connection: Connection, sighting: Sighting, record: Position | None, image_id: str, upload: Upload, lane: str
+) -> None:
+    file = {"image_id": image_id, "upload": upload.key, "length": len(upload.data), "lane": digest(lane)[:16]}
+    connection.execute(_INSERT, _values(sighting, record) | file)
+    uploads.keep(connection, upload)
+
+
+def get(connection: Connection, number: int) -> InboxRow | None:
+    return _typed(connection.execute(_GET, {"row": number}).first())
+
+
+def of_sighting(connection: Connection, sighting_id: str) -> InboxRow | None:
+    return _typed(connection.execute(_OF_SIGHTING, {"id": sighting_id}).first())
+
+
+def of_image(connection: Connection, image_id: str) -> dict[int, str]:
+    """The ids of its waiting sightings, by their rows' numbers."""
+    waiting = select(inbox.c.number, inbox.c.sighting_id).where(inbox.c.image_id == image_id)
+    return dict(connection.execute(waiting).all())
 
 
 def remove(connection: Connection, number: int) -> bool:
-    return connection.execute(_DELETE, {"row": number}).rowcount > 0
+    row = connection.execute(_DELETE, {"row": number}).first()
+    if row and row.upload:
+        uploads.discard(connection, row.upload, row.length)
+    return row is not None
 
 
 def depth(connection: Connection) -> Depth:
-    uploads, length, urls = connection.execute(_DEPTH).one()
-    return Depth(uploads, int(length), urls)
+    count, length, urls = connection.execute(_DEPTH).one()
+    return Depth(count, int(length), urls)
 
 
-def uploads_after(connection: Connection, number: int) -> Sequence[AnyRow]:
-    return connection.execute(_UPLOADS, {"after": number}).all()
+def lanes_after(connection: Connection, number: int) -> dict[int, str]:
+    """The lanes of the next uploads, by their rows' numbers."""
+    return dict(connection.execute(_UPLOADS, {"after": number}).all())
 
 
-def next_url(connection: Connection, busy: Sequence[int], full_hosts: Sequence[str]) -> AnyRow | None:
-    due = select(inbox).where(~IS_FILE, inbox.c.due_at <= time.time())
+def next_url(connection: Connection, busy: Sequence[int], full_hosts: Sequence[str]) -> InboxRow | None:
+    now = time.time()
+    due = _SELECT.where(~IS_FILE, ~inbox.c.due_at.between(now, now + LONGEST_WAIT))
     free = due.where(inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
-    return connection.execute(free.order_by(inbox.c.number).limit(1)).first()
-
-
-def fill(connection: Connection, row: AnyRow, data: bytes) -> None:
-    """Replace a URL by the file that it gave, unless either has been removed meanwhile."""
-    with contextlib.suppress(RejectedError):
-        if remove(connection, row.number):
-            record = row.record and Position.model_validate(row.record)
-            add(connection, Sighting.model_validate(row.sighting), data, row.sighting_id, record)
+    return _typed(connection.execute(free.order_by(inbox.c.number).limit(1)).first())
 
 
 def postpone(connection: Connection, number: int, seconds: float) -> None:
     later = inbox.update().values(attempts=inbox.c.attempts + 1, due_at=time.time() + seconds)
     connection.execute(later.where(inbox.c.number == number))
+
+
+def _values(sighting: Sighting, record: Position | None) -> dict[str, Any]:
+    return {
+        "sighting_id": sighting.sighting_id,
+        "due_at": time.time(),
+        "sighting": sighting.model_dump(mode="json"),
+        "record": record and record.model_dump(),
+    }
+
+
+def _typed(row: Row[Any] | None) -> InboxRow | None:
+    if row is None:
+        return None
+    *plain, sighting, record = list(row)
+    return InboxRow._make([*plain, Sighting.model_validate(sighting), record and Position.model_validate(record)])
 
 
 def _host(url: str) -> str:

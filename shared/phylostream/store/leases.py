@@ -12,9 +12,9 @@ DURATION = 6.0  # seconds: the longest that a job waits for a holder that has di
 
 def hold(database: Database, name: str, holder: str) -> bool:
     """Take a lease or renew it, unless another process has it."""
-    taken = select(leases.c.name).where(
-        leases.c.name == name, leases.c.holder != holder, leases.c.expires_at > time.time()
-    )
+    now = time.time()
+    is_running = leases.c.expires_at.between(now, now + 10 * DURATION)  # a later end was written under a wrong clock
+    taken = select(leases.c.name).where(leases.c.name == name, leases.c.holder != holder, is_running)
     with database.connect() as connection:
         if connection.scalar(taken):
             return False

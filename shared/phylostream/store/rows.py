@@ -1,16 +1,137 @@
-"""Convert between rows and the objects that they hold."""
+"""The typed rows that the store hands out. A field has its column's name, and times are epoch seconds."""
 
 import hashlib
 from datetime import UTC, datetime
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple
 
 import numpy as np
-from sqlalchemy import Row
+from sqlalchemy import Select, Table, select
 
 from phylostream.geometry import Affine, Member
 from phylostream.messages import Sighting
+from phylostream.phylogeny.describe.edits import Edits
+from phylostream.phylogeny.lineage import Placement
 
-AnyRow = Row[*tuple[Any, ...]]
+
+class State(StrEnum):
+    """How far an image has come."""
+
+    RECEIVED = "received"
+    EXTRACTED = "extracted"
+    GROUPED = "grouped"
+    REJECTED = "rejected"
+    REMOVED = "removed"  # taken down; the row stays as the ban
+
+
+class ImageRow(NamedTuple):
+    """The fields from `position` on mean something only once it is grouped."""
+
+    id: str
+    state: str
+    attempts: int
+    code: str | None  # why it was rejected or, if it is held, why its pixels cannot be had
+    reason: str | None
+    format: str | None
+    length: int | None
+    claims: dict[str, Any] | None
+    codebook: str | None
+    group_id: str | None
+    indexed: bool
+    position: int
+    width: int
+    height: int
+    to_frame: bytes
+    anchor_id: str | None
+    stated_at: float | None
+    observed_at: float | None
+
+    @property
+    def has_file(self) -> bool:
+        return self.state in (State.EXTRACTED, State.GROUPED)
+
+    @property
+    def member(self) -> Member:
+        return _member(self.id, self)
+
+
+class PlacementRow(NamedTuple):
+    """An image's entry in a published tree."""
+
+    image_id: str
+    group_id: str
+    width: int
+    height: int
+    to_frame: bytes
+    anchor_id: str | None
+    stated_at: float | None
+    observed_at: float | None
+    parent_id: str | None
+    confidence: float | None
+    edits: Edits | None
+    no_ancestor_held: float | None
+
+    @property
+    def member(self) -> Member:
+        return _member(self.image_id, self)
+
+    @property
+    def placement(self) -> Placement:
+        return Placement(self.parent_id, self.confidence, self.edits, self.no_ancestor_held)
+
+
+class GroupRow(NamedTuple):
+    number: int
+    id: str
+    member_count: int
+    revision: int
+    tree_revision: int
+    position: int
+    size: int
+    root_id: str | None
+    merged_into: str | None
+    sighting_count: int
+    source_count: int
+    first_seen_at: float | None
+    last_seen_at: float | None
+    model: str | None
+
+
+class SightingRow(NamedTuple):
+    number: int
+    sighting_id: str
+    image_id: str
+    group_id: str | None
+    attempts: int
+    seen_at: float
+    observed_at: float
+    published_at: float | None
+    source: str | None
+    page_url: str | None
+    image_url: str | None
+    text: str | None
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of a `Sighting`. A group can have thousands, and a model is slow to make."""
+        return {
+            "sighting_id": self.sighting_id,
+            "source": self.source,
+            "page_url": self.page_url,
+            "image_url": self.image_url,
+            "text": self.text,
+            "published_at": moment(self.published_at),
+            "observed_at": moment(self.observed_at),
+        }
+
+    @property
+    def sighting(self) -> Sighting:
+        return Sighting.model_construct(**self.fields)
+
+
+def select_row(kind: Any, table: Table) -> Select[Any]:
+    """The columns of a typed row, in its order."""
+    return select(*table.c[kind._fields])
 
 
 def digest(text: str) -> str:
@@ -29,25 +150,6 @@ def unpack_affine(data: bytes) -> Affine:
     return np.frombuffer(data, "<f8").reshape(3, 3).copy()
 
 
-def member_from(image_id: str, row: AnyRow) -> Member:
-    """From a row of `images` or of `placements`."""
-    return Member(image_id, (row.width, row.height), unpack_affine(row.to_frame), row.anchor_id, row.stated_at)
-
-
-def sighting_from(row: AnyRow) -> Sighting:
-    return Sighting.model_construct(
-        sighting_id=row.sighting_id,
-        source=row.source,
-        page_url=row.page_url,
-        image_url=row.image_url,
-        text=row.text,
-        published_at=moment(row.published_at),
-        observed_at=moment(row.observed_at),
-    )
-
-
-def sighting_values(sighting: Sighting) -> dict[str, Any]:
-    observed_at = (sighting.observed_at or datetime.now(UTC)).timestamp()
-    published_at = sighting.published_at.timestamp() if sighting.published_at else None
-    seen_at = observed_at if published_at is None else min(published_at, observed_at)
-    return dict(sighting) | {"observed_at": observed_at, "published_at": published_at, "seen_at": seen_at}
+def _member(image_id: str, row: ImageRow | PlacementRow) -> Member:
+    size, to_frame = (row.width, row.height), unpack_affine(row.to_frame)
+    return Member(image_id, size, to_frame, row.anchor_id, row.stated_at, row.observed_at)

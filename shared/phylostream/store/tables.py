@@ -4,7 +4,6 @@ A group has two views. The detector's is `images.group_id`. The published one is
 stage brings into line by working through `news`, and which is exactly what the `events` so far rebuild.
 """
 
-from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import (
@@ -13,41 +12,16 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
-    ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    literal_column,
 )
 
 metadata = MetaData()
-
-
-class State(StrEnum):
-    """How far an image has come."""
-
-    RECEIVED = "received"
-    EXTRACTED = "extracted"
-    GROUPED = "grouped"
-    REJECTED = "rejected"
-    REMOVED = "removed"  # taken down; the row stays as the ban
-
-
-class Kind(StrEnum):
-    """What a group has news of."""
-
-    SIGHTED = "sighted"
-    WITHDRAWN = "withdrawn"  # a sighting was removed
-    ABSORBED = "absorbed"  # another group merged into this one
-    FOUNDED = "founded"  # this group was made of detached images
-    REMOVED = "removed"
-    DETACHED = "detached"
-
-
-DEPARTURES = (Kind.REMOVED, Kind.DETACHED)
-CORRECTIONS = (*DEPARTURES, Kind.FOUNDED, Kind.WITHDRAWN)
 
 
 def _number() -> Column[int]:
@@ -68,6 +42,7 @@ def _member() -> list[Column[Any]]:
         Column("to_frame", LargeBinary),
         Column("anchor_id", Text),
         Column("stated_at", Double),
+        Column("observed_at", Double),
     ]
 
 
@@ -76,25 +51,29 @@ images = Table(
     metadata,
     Column("id", Text, primary_key=True),
     Column("state", Text, nullable=False),
-    Column("changed_at", Double, nullable=False),  # when it was last sighted, or its features were stored
-    _count("attempts"),  # by the detector
-    Column("code", Text),  # of a rejection
+    Column("changed_at", Double, nullable=False),  # when its state or its features last changed
+    _count("attempts"),  # by the detector, or to recompute its features
+    Column("code", Text),  # of a rejection, or of why a held image's pixels cannot be had
     Column("reason", Text),
     Column("format", Text),
     Column("length", Integer),  # in bytes
     Column("claims", JSON(none_as_null=True)),  # EXIF and IPTC, unverified
+    Column("codebook", Text),  # its features and index entries can be compared only with those of the same one
     Column("group_id", Text),
     Column("indexed", Boolean, nullable=False, default=False),
     *_member(),
     Index("images_by_group", "group_id", "position"),
     Index("images_by_state", "state", "changed_at"),
+    Index("images_by_codebook", "state", "codebook"),
 )
+HAS_CODE = images.c.code.is_not(None)
+Index("images_with_faults", images.c.id, sqlite_where=HAS_CODE, postgresql_where=HAS_CODE)
 
 features = Table(
     "features",
     metadata,
     Column("image_id", Text, primary_key=True),
-    Column("model", Text, nullable=False),
+    Column("model", Text, nullable=False, index=True),
     Column("data", LargeBinary, nullable=False),
 )
 
@@ -140,16 +119,21 @@ groups = Table(
     Column("first_seen_at", Double),
     Column("last_seen_at", Double),
     Column("model", Text),  # that made its matrix
+    Column("active_at", Double),  # when a sighting of it last arrived, by our clock
     Index("groups_by_time", "last_seen_at"),
     Index("groups_by_sightings", "sighting_count", "last_seen_at"),
     sqlite_autoincrement=True,
 )
+HAS_EDGES = groups.c.size > literal_column("1")  # written out, or SQLite would not see that the index applies
+Index("groups_by_model", groups.c.model, sqlite_where=HAS_EDGES, postgresql_where=HAS_EDGES)
+HAS_MEMBERS = groups.c.member_count > literal_column("0")
+Index("groups_by_activity", groups.c.active_at, sqlite_where=HAS_MEMBERS, postgresql_where=HAS_MEMBERS)
 
-# A watch is on an image, so that it follows merges and detaches. A group is watched if it holds one.
 watches = Table(
     "watches",
     metadata,
     Column("image_id", Text, primary_key=True),
+    Column("origin_id", Text, primary_key=True),
     Column("label", Text),
     Column("created_at", Double, nullable=False),
 )
@@ -183,7 +167,6 @@ news = Table(
     _count("position"),  # the group's images up to this one are to be placed first
     Column("detail", JSON(none_as_null=True)),
     _count("attempts"),  # by the phylogeny stage
-    Column("suspect_id", Text),  # the image to blame if the last attempt failed
     Index("news_by_group", "group_id", "number"),
     Index("news_by_kind", "kind", "group_id"),
     sqlite_autoincrement=True,
@@ -198,6 +181,7 @@ placements = Table(
     Column("parent_id", Text),
     Column("confidence", Double),
     Column("edits", JSON(none_as_null=True)),
+    Column("no_ancestor_held", Double),
 )
 
 nodes = Table(
@@ -223,6 +207,7 @@ events = Table(
     _number(),
     Column("group_id", Text, nullable=False),
     Column("sighting_id", Text, index=True),  # of the sighting in the body, which a correction must find
+    Column("image_id", Text, index=True),  # of the removed sighting whose id is in the body, likewise
     Column("created_at", Double, nullable=False),
     Column("body", Text, nullable=False),
     sqlite_autoincrement=True,
@@ -247,6 +232,7 @@ inbox = Table(
     _number(),
     Column("sighting_id", Text, nullable=False, unique=True),
     Column("image_id", Text, index=True),  # null until its URL is fetched
+    Column("upload", Text),  # the key of its file's parts
     _count("length"),
     Column("lane", Text, nullable=False),  # uploads in one lane keep their order; for a URL, its host
     Column("due_at", Double, nullable=False),
@@ -259,20 +245,31 @@ IS_FILE = inbox.c.image_id.is_not(None)
 # A topic can bring a million URLs at once, and the files must be found among them many times a second.
 Index("inbox_files", inbox.c.number, inbox.c.length, sqlite_where=IS_FILE, postgresql_where=IS_FILE)
 
-# The waiting files, in parts: drivers copy a value several times, and SQLite keeps one copy on each connection.
-inbox_parts = Table(
-    "inbox_parts",
+upload_parts = Table(
+    "upload_parts",
     metadata,
-    Column("inbox_number", BigInteger, ForeignKey(inbox.c.number, ondelete="CASCADE"), primary_key=True),
+    Column("upload", Text, primary_key=True),
     Column("start", Integer, primary_key=True),
     Column("data", LargeBinary, nullable=False),
 )
 
-# Images whose files are still to be deleted from the object store.
-trash = Table("trash", metadata, Column("image_id", Text, primary_key=True))
+loose_uploads = Table(
+    "loose_uploads",
+    metadata,
+    Column("upload", Text, primary_key=True),
+    Column("keep_until", Double, nullable=False),
+)
 
-# How far the relay has come, and how far events have expired.
+trash = Table(
+    "trash",
+    metadata,
+    Column("image_id", Text, primary_key=True),
+    Column("claimed_at", Double),  # when a process began to delete its file
+)
+
 marks = Table("marks", metadata, Column("name", Text, primary_key=True), _count("value"))
+
+facts = Table("facts", metadata, Column("name", Text, primary_key=True), Column("value", JSON, nullable=False))
 
 # Which process does each job that one process is enough for.
 leases = Table(

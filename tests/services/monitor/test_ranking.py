@@ -3,10 +3,11 @@ from random import Random
 
 import pytest
 
+from phylostream.store import ranking, reading
 from phylostream.store.database import Database
-from phylostream.store.tables import groups, sightings
-from phylostream_services.monitor import ranking, views
-from phylostream_services.monitor.ranking import spreading
+from phylostream.store.tables import groups, placements, sightings
+from phylostream_services.monitor import views
+from phylostream_services.monitor.views import spreading
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -25,6 +26,7 @@ def add(connection, name, sources, hours_ago=0.5, versions=1):
     times = [time.time() - 3600 * age for age in ages]
     counts = {"size": versions, "sighting_count": len(sources), "source_count": len(set(sources))}
     connection.execute(groups.insert().values(id=name, first_seen_at=min(times), last_seen_at=max(times), **counts))
+    connection.execute(placements.insert().values(group_id=name, image_id=name))
     for index, (source, at) in enumerate(zip(sources, times, strict=True)):
         seen = {"source": source, "seen_at": at, "observed_at": time.time()}
         connection.execute(
@@ -71,7 +73,7 @@ def test_a_placeholder_does_not_top_the_list(connection):
 
 
 def test_a_long_timeline_keeps_both_its_ends(connection, monkeypatch):
-    monkeypatch.setattr(views, "TIMELINE_END", 2)
+    monkeypatch.setattr(reading, "TIMELINE_END", 2)
     add(connection, "long", "abcdef", hours_ago=[6, 5, 4, 3, 2, 1])
     add(connection, "short", "abc", hours_ago=[3, 2, 1])
     for name, expected in [("long", "abef"), ("short", "abc")]:

@@ -4,29 +4,33 @@ import asyncio
 import time
 
 from phylostream.client.broker import Topic
-from phylostream.client.kafka import Producer
-from phylostream.store import outbox
-from phylostream.store.tables import dead_letters, events
+from phylostream.client.kafka import Headers, Producer
+from phylostream.store import marks, outbox
 from phylostream_services.runtime import metrics
 from phylostream_services.runtime.resources import Resources
 
 EVENT_POLL, DEAD_LETTER_POLL = 0.05, 0.25  # seconds that a row may wait; longer sends more in each request
 MARK_INTERVAL = 1  # seconds of rows that are sent again after a kill
 
-_OUTBOXES = {"provenance": (events, "group_id", EVENT_POLL), "dead-letters": (dead_letters, "digest", DEAD_LETTER_POLL)}
+# CloudEvents' Kafka binding tells a structured event by this header.
+_CLOUD_EVENT = [("content-type", b"application/cloudevents+json; charset=UTF-8")]
+_OUTBOXES: dict[Topic, tuple[outbox.Box, Headers, float]] = {
+    "provenance": ("events", _CLOUD_EVENT, EVENT_POLL),
+    "dead-letters": ("dead_letters", [("content-type", b"application/json")], DEAD_LETTER_POLL),
+}
 
 
 async def relay(shared: Resources, producer: Producer, topic: Topic) -> None:
-    table, key, poll = _OUTBOXES[topic]
-    sent = marked = await shared.read(outbox.mark, table.name)
+    box, headers, poll = _OUTBOXES[topic]
+    sent = marked = await shared.read(marks.get, box)
     marked_at = time.monotonic()
     while True:
-        if rows := await shared.read(outbox.rows_after, table, sent):
-            await producer.send(topic, [(getattr(row, key), row.body.encode()) for row in rows])
+        if rows := await shared.read(outbox.page_after, box, sent):
+            await producer.send(topic, [(row.key, row.body.encode()) for row in rows], headers)
             metrics.RELAYED.labels(topic).inc(len(rows))
             sent = rows[-1].number
         if sent > marked and time.monotonic() > marked_at + MARK_INTERVAL:
-            await shared.write(outbox.set_mark, table.name, sent)
+            await shared.write(marks.raise_to, box, sent)
             marked, marked_at = sent, time.monotonic()
-        if len(rows) < outbox.PAGE:
+        if not outbox.is_full(rows):
             await asyncio.sleep(poll)

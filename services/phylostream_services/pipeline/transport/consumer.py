@@ -3,15 +3,16 @@
 import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Mapping
-from typing import Any
+from typing import Any, cast
 
 import aiokafka.consumer.fetcher
-from aiokafka.errors import KafkaError
 from aiokafka.record.default_records import DefaultRecordBatch, _DefaultRecordBatchPy
 from aiokafka.record.memory_records import _MemoryRecordsPy
 from aiokafka.structs import TopicPartition
 from faust.transport.drivers import aiokafka as driver
 from faust.types import TP, Message
+
+from phylostream_services.pipeline.transport.offsets import Offsets
 
 
 class Consumer(driver.Consumer):
@@ -24,9 +25,11 @@ class Consumer(driver.Consumer):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._acknowledged = asyncio.Event()
+        self.offsets = Offsets()
 
     async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
         async for partition, message in super().getmany(timeout):
+            self.offsets.saw(TopicPartition(*partition), message.offset, round(message.timestamp * 1000))
             yield partition, message
             while not message.acked and self._is_delivering(message):
                 self._acknowledged.clear()
@@ -37,6 +40,11 @@ class Consumer(driver.Consumer):
     def ack(self, message: Message) -> bool:
         self._acknowledged.set()
         return message.tracked and super().ack(message)  # Faust may acknowledge one that it skipped in a rebalance
+
+    async def check_topics(self) -> None:
+        """Raises TopicReplacedError if this consumer's offsets were counted in a topic that is gone."""
+        thread = cast(_Thread, self._thread)
+        await thread.call_thread(self.offsets.check, thread._ensure_consumer())
 
     async def lag(self) -> int:
         """The records of this process's partitions that it has yet to read."""
@@ -72,11 +80,11 @@ class _Thread(driver.AIOKafkaConsumerThread):
     async def _commit(self, offsets: Mapping[TP, int]) -> bool:
         """Faust would end the worker if a commit failed. That only means that some records may be read twice."""
         assigned = {TopicPartition(*partition): offsets[partition] for partition in self.assignment() & offsets.keys()}
-        try:
-            await self._ensure_consumer().commit(assigned)
-        except KafkaError:
-            return False
-        return True
+        return await cast(Consumer, self.consumer).offsets.commit(self._ensure_consumer(), assigned)
+
+    async def seek_to_committed(self) -> Mapping[TP, int]:
+        await self.call_thread(cast(Consumer, self.consumer).offsets.take_up, self._ensure_consumer())
+        return await super().seek_to_committed()
 
     def verify_event_path(self, now: float, tp: TP) -> None:
         """Faust's warnings of slowness are replaced by the lag metric and the liveness check."""

@@ -3,24 +3,11 @@
 import threading
 from typing import Any
 
-from sqlalchemy import Executable, bindparam, select
-
 from phylostream.detection.detector import Decision, Detector
 from phylostream.features.extraction import Features
 from phylostream.geometry import Member
+from phylostream.store import groups, images, index_log, membership, stored_features
 from phylostream.store.database import Database
-from phylostream.store.rows import AnyRow, member_from
-from phylostream.store.tables import features, groups, images, index_log, separations
-
-LOG_PAGE = 2000  # rows
-
-_FEATURES = select(features.c.data).where(features.c.image_id == bindparam("image"))
-_MEMBER = select(images).where(images.c.id == bindparam("image"), images.c.group_id.is_not(None))
-_SIZE = select(groups.c.member_count).where(groups.c.id == bindparam("group"))
-_APART = select(separations).where(
-    separations.c.group_id == bindparam("group"), separations.c.other_id == bindparam("other")
-)
-_LOG = select(index_log).where(index_log.c.sequence > bindparam("after")).order_by("sequence").limit(LOG_PAGE)
 
 
 class StoredCatalog:
@@ -30,23 +17,25 @@ class StoredCatalog:
         self._database = database
 
     def features(self, image_id: str) -> Features | None:
-        return next((Features.from_bytes(row.data) for row in self._rows(_FEATURES, image=image_id)), None)
+        with self._database.connect() as connection:
+            return stored_features.get(connection, image_id)
 
     def member(self, image_id: str) -> Member | None:
-        return next((member_from(image_id, row) for row in self._rows(_MEMBER, image=image_id)), None)
+        with self._database.connect() as connection:
+            image = images.get(connection, image_id)
+        return image.member if image and image.group_id else None
 
     def size(self, group_id: str) -> int:
-        return sum(row.member_count for row in self._rows(_SIZE, group=group_id))
+        with self._database.connect() as connection:
+            group = groups.get(connection, group_id)
+        return group.member_count if group else 0
 
     def kept_apart(self, group_id: str, other_id: str) -> bool:
-        return bool(self._rows(_APART, group=group_id, other=other_id))
-
-    def _rows(self, statement: Executable, **values: Any) -> list[AnyRow]:
         with self._database.connect() as connection:
-            return list(connection.execute(statement, values).all())
+            return membership.are_kept_apart(connection, group_id, other_id)
 
 
-class Index:
+class StoredIndex:
     """Safe to share between threads. `options` are the `Detector`'s."""
 
     def __init__(self, database: Database, **options: Any) -> None:
@@ -61,15 +50,15 @@ class Index:
     def catch_up(self) -> None:
         with self._lock, self._database.connect() as connection:
             while True:
-                rows = connection.execute(_LOG, {"after": self.sequence}).all()
-                for sequence, image_id, group_id, entries in rows:
-                    self._detector.follow(image_id, group_id, entries)
+                page = index_log.page_after(connection, self.sequence)
+                for sequence, entry in page.items():
+                    self._detector.follow(*entry)
                     self.sequence = sequence
-                if len(rows) < LOG_PAGE:
+                if len(page) < index_log.PAGE:
                     return
 
-    def decide(self, query: Features) -> tuple[Decision, int]:
+    def decide(self, query: Features, apart_from: str | None = None) -> tuple[Decision, int]:
         """A decision, and the sequence number of the log that it holds for."""
         with self._lock:
             self.catch_up()
-            return self._detector.decide(query), self.sequence
+            return self._detector.decide(query, apart_from=apart_from), self.sequence

@@ -1,37 +1,22 @@
 """The first stage: record a sighting and, if its bytes are new, store the file and its features."""
 
-import contextlib
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, select
-
-from phylostream.curation import corrections, rejections
+from phylostream.curation import admission, corrections, erasure, faults, rejections
 from phylostream.errors import RejectedError
-from phylostream.features.extraction import MODEL, extract
 from phylostream.imaging import decoding
-from phylostream.imaging.claims import claims
-from phylostream.messages import Position, Sighting, Withdrawal, storable
-from phylostream.sighting_fields import redacted
+from phylostream.messages import Sighting, Withdrawal
+from phylostream.redaction import redacted
+from phylostream.stages.description import Description
 from phylostream.stages.feature.intake import Arrival, read_record, salvage_sighting
 from phylostream.stages.records import Extracted, GroupNews, Note, Record, Uploaded
 from phylostream.stages.stage import Stage
-from phylostream.store import inbox, membership, outbox
-from phylostream.store.database import upsert
-from phylostream.store.membership import UPDATE_IMAGE
-from phylostream.store.rows import AnyRow, digest, sighting_values
-from phylostream.store.tables import Kind, State, features, images, sightings, trash, withdrawals
+from phylostream.store import images, inbox, news, outbox, sightings, trash, uploads
+from phylostream.store.database import ConflictError, Connection
+from phylostream.store.rows import ImageRow, State
 
-WORTH_RESENDING = ("crashed", "internal_error")  # the fault may be ours, so the file is kept
-
-_IMAGE = select(*images.c["state", "code", "reason", "group_id", "position"]).where(images.c.id == bindparam("image"))
-_THIS_SIGHTING = sightings.c.sighting_id == bindparam("id")
-_SIGHTING = select(
-    select(withdrawals.c.digest).where(withdrawals.c.digest == bindparam("digest")).exists().label("withdrawn"),
-    select(sightings.c.image_id).where(_THIS_SIGHTING).scalar_subquery().label("image_id"),
-    select(sightings.c.attempts).where(_THIS_SIGHTING).scalar_subquery().label("attempts"),
-)
-_INSERT_IMAGE, _INSERT_SIGHTING, _INSERT_FEATURES = images.insert(), sightings.insert(), features.insert()
+ERASURE_POLL = 0.05  # seconds between looks at a file that another process is deleting
 
 
 class FeatureStage(Stage):
@@ -43,15 +28,10 @@ class FeatureStage(Stage):
             with self.store.database.write() as connection:
                 corrections.remove_sighting(connection, arrival.remove_sighting)
         elif arrival and arrival.data is None:
-            with self.store.database.write() as connection, contextlib.suppress(RejectedError):  # it was removed
-                inbox.add(connection, arrival.sighting, None, record=arrival.record)
-        elif arrival and arrival.data is not None:
-            image_id = decoding.image_id(arrival.data)
             with self.store.database.write() as connection:
-                notes = self._register(connection, image_id, arrival.sighting)
-                if notes is not None and arrival.inbox:
-                    inbox.remove(connection, arrival.inbox)
-            return self._extract(image_id, arrival.data, arrival.inbox) if notes is None else notes
+                admission.admit_url(connection, arrival.sighting, arrival.record)
+        elif arrival and arrival.data is not None:
+            return self._take_file(arrival, arrival.data)
         return []
 
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
@@ -61,21 +41,24 @@ class FeatureStage(Stage):
             arrival = Arrival(salvage_sighting(record), None, record.position)
         if not isinstance(arrival, Arrival):
             return []
+        sighting_id = arrival.sighting.sighting_id or ""
         image_id = None if arrival.data is None else decoding.image_id(arrival.data)
-        if image_id and arrival.data and error.code in WORTH_RESENDING:
-            self.store.objects.put(image_id, arrival.data)
+        keeps_file = bool(image_id and arrival.data and error.code in rejections.OURS)
+        if keeps_file:
+            self.store.objects.put(image_id or "", arrival.data or b"")
         with self.store.database.write() as connection:
             if arrival.inbox:
                 inbox.remove(connection, arrival.inbox)
-            image = connection.execute(_IMAGE, {"image": image_id}).first()
-            known, state = _known(connection, arrival.sighting), image and image.state
-            if known.withdrawn or state == State.REMOVED or (known.image_id and state != State.RECEIVED):
-                # It was removed meanwhile, or another worker managed it.
-                return _notes(connection, image_id, image) if image_id else []
-            outbox.add_dead_letter(connection, self.name, error, arrival.sighting, image_id, arrival.record)
-            if image_id and state == State.RECEIVED:
-                rejections.reject(connection, self.name, image_id, error)
-        return []
+            image, held = images.get(connection, image_id or ""), sightings.get(connection, sighting_id)
+            is_its_own = bool(held and held.image_id == image_id)
+            if sightings.is_withdrawn(connection, sighting_id) or (image and image.state == State.REMOVED):
+                if image_id and keeps_file:
+                    trash.add(connection, [image_id])
+            elif not (is_its_own and image and image.has_file):  # or else another worker managed it
+                outbox.add_dead_letter(connection, self.name, error, arrival.sighting, image_id, arrival.record)
+                if is_its_own and image and image.state == State.RECEIVED:
+                    rejections.reject(connection, self.name, image.id, error)
+        return _notes(image)
 
     def _open(self, record: Record) -> Arrival | Withdrawal | None:
         request = read_record(record)
@@ -83,67 +66,79 @@ class FeatureStage(Stage):
             return request
         with self.store.database.read() as connection:
             row = inbox.get(connection, request.inbox)
-            if row is None or row.image_id is None:
+            if row is None or row.upload is None:
                 return None
-            data = inbox.read_file(connection, row)
-        position = row.record and Position.model_validate(row.record)
-        return Arrival(Sighting.model_validate(row.sighting), data, position, row.number)
+            return Arrival(row.sighting, uploads.read(connection, row.upload, row.length), row.record, row.number)
 
-    def _register(self, connection: Connection, image_id: str, sighting: Sighting) -> Sequence[Note] | None:
-        """Store the sighting. Returns the notes to send, or None if features must be extracted first."""
+    def _take_file(self, arrival: Arrival, data: bytes) -> Sequence[Note]:
+        image_id = decoding.image_id(data)
+        self._mend_what_is_stored(image_id, data)
+        with self.store.database.write() as connection:
+            image = self._register(connection, image_id, arrival.sighting)
+            is_new = image is not None and image.state == State.RECEIVED
+            if arrival.inbox and not is_new:
+                inbox.remove(connection, arrival.inbox)
+        if is_new:
+            return self._extract(image_id, data, arrival.inbox)
+        if image and image.code == rejections.CRASHED and image.state == State.REJECTED:
+            raise RejectedError(image.code, image.reason or "")  # only a person's resend risks more workers on it
+        return _notes(image)
+
+    def _mend_what_is_stored(self, image_id: str, data: bytes) -> None:
+        """Repair the file of an image that is held, or finish erasing one that was forgotten."""
+        with self.store.database.connect() as connection:
+            image = images.get(connection, image_id)
+            is_being_erased = image is None and trash.holds(connection, image_id)
+        if image and image.has_file:
+            faults.repair(self.store, image_id, data, image.code)
+        while is_being_erased and not erasure.erase(self.store, [image_id]):
+            time.sleep(ERASURE_POLL)
+
+    def _register(self, connection: Connection, image_id: str, sighting: Sighting) -> ImageRow | None:
+        """Store the sighting, and return its image; or None if either has been removed."""
         sighting_id = sighting.sighting_id or ""
-        image = connection.execute(_IMAGE, {"image": image_id}).first()
-        known = _known(connection, sighting)
-        if known.withdrawn or known.image_id not in (None, image_id) or (image and image.state == State.REMOVED):
-            return _notes(connection, image_id, None)
-        if image and image.state == State.REJECTED:
-            raise RejectedError(image.code, image.reason)
+        image, held = images.get(connection, image_id), sightings.get(connection, sighting_id)
+        if sightings.is_withdrawn(connection, sighting_id) or (image and image.state == State.REMOVED):
+            return None
+        if image is None and trash.holds(connection, image_id):
+            raise ConflictError(f"image {image_id} was forgotten just now")
+        if held and held.image_id != image_id:
+            raise admission.id_reused()
+        if image and image.state == State.REJECTED and image.code != rejections.CRASHED:
+            images.set_state(connection, image_id, State.RECEIVED)  # the fault may have been ours, and have passed
+            image = image._replace(state=State.RECEIVED)
         is_new = image is None or image.state == State.RECEIVED
-        if known.image_id is None:
-            values = sighting_values(redacted(sighting))
-            attempts = self.count_attempt(sighting_id, 0) if is_new else 0
-            connection.execute(_INSERT_SIGHTING, values | {"image_id": image_id, "attempts": attempts})
-            if image is None:
-                row = {"id": image_id, "state": State.RECEIVED, "stated_at": values["published_at"]}
-                connection.execute(_INSERT_IMAGE, row | {"changed_at": time.time()})
-            elif image.state == State.GROUPED:
-                connection.execute(UPDATE_IMAGE, {"image": image_id, "changed_at": time.time()})
-                news = {"image_id": image_id, "sighting_id": sighting_id, "position": image.position}
-                membership.announce(connection, image.group_id, Kind.SIGHTED, **news)
-        elif is_new:
-            attempts = self.count_attempt(sighting_id, known.attempts)
-            connection.execute(sightings.update().where(_THIS_SIGHTING), {"id": sighting_id, "attempts": attempts})
-        return None if is_new else _notes(connection, image_id, image)
+        attempts = self.count_attempt(sighting_id, held.attempts if held else 0) if is_new else 0
+        if held:
+            sightings.set_attempts(connection, sighting_id, attempts)
+            return image
+        added = sightings.add(connection, redacted(sighting), image_id, attempts)
+        if image is None:
+            return images.receive(connection, image_id, added.published_at, added.observed_at)
+        if image.group_id:
+            news.announce(connection, image.group_id, news.Sighted(image_id, sighting_id), image.position)
+        if added.published_at is not None:
+            corrections.redate(connection, image, min(added.published_at, image.stated_at or added.published_at))
+        return image
 
     def _extract(self, image_id: str, data: bytes, inbox_number: int | None) -> Sequence[Note]:
-        found = extract(data)
-        width, height = found.size
-        stated = {name: storable(value) for name, value in claims(data).items()}
-        facts = {"width": width, "height": height, "format": found.format, "length": len(data), "claims": stated}
-        stored = {"image_id": image_id, "model": MODEL, "data": found.to_bytes()}
+        description = Description.of(data)
         self.store.objects.put(image_id, data)
         with self.store.database.write() as connection:
             if inbox_number:
                 inbox.remove(connection, inbox_number)
-            image = connection.execute(_IMAGE, {"image": image_id}).first()
+            image = images.get(connection, image_id)
+            if image is None or image.state == State.REMOVED:  # its file was stored after its removal
+                trash.add(connection, [image_id])
             if image is None or image.state != State.RECEIVED:
-                return _notes(connection, image_id, image)
-            connection.execute(_INSERT_FEATURES, stored)
-            progress = {"image": image_id, "state": State.EXTRACTED, "changed_at": time.time()}
-            connection.execute(UPDATE_IMAGE, progress | facts)
+                return _notes(image)
+            description.save(connection, image_id)
+            images.set_state(connection, image_id, State.EXTRACTED)
         return [Extracted(image_id=image_id)]
 
 
-def _known(connection: Connection, sighting: Sighting) -> AnyRow:
-    sighting_id = sighting.sighting_id or ""
-    return connection.execute(_SIGHTING, {"id": sighting_id, "digest": digest(sighting_id)}).one()
-
-
-def _notes(connection: Connection, image_id: str, image: AnyRow | None) -> Sequence[Note]:
+def _notes(image: ImageRow | None) -> Sequence[Note]:
     """What is left to do for an image that needs no extraction. On a redelivery, the first note may have been lost."""
-    if image and image.state == State.EXTRACTED:
-        return [Extracted(image_id=image_id)]
-    if image and image.state == State.GROUPED:
+    if image and image.group_id:
         return [GroupNews(group_id=image.group_id)]
-    upsert(connection, trash, [{"image_id": image_id}])  # its file may have been stored just after its removal
-    return []
+    return [Extracted(image_id=image.id)] if image and image.state == State.EXTRACTED else []

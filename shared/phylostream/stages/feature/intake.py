@@ -11,6 +11,7 @@ from pydantic import ValidationError
 
 from phylostream.errors import RejectedError
 from phylostream.messages import Position, Sighting, Withdrawal, storable
+from phylostream.redaction import stored_id
 from phylostream.sighting_fields import FIELDS, parse_sighting
 from phylostream.stages.records import Record, Uploaded
 
@@ -28,13 +29,14 @@ class Arrival:
 
 def read_record(record: Record) -> Arrival | Uploaded | Withdrawal:
     fields = _json_fields(record.value)
-    try:
-        if "remove_sighting" in fields:
-            return Withdrawal(remove_sighting=storable(Withdrawal.model_validate(fields).remove_sighting))
-        if "inbox" in fields and "image_url" not in fields:
+    if record.position and record.position.topic.endswith(".removals"):
+        return _withdrawal(fields)
+    if "remove_sighting" in fields:  # or whoever may publish could also erase
+        reason = f"{stored_id(str(fields['remove_sighting']))[:500]} was not removed: send that to the removals topic"
+        raise RejectedError("wrong_topic", reason)
+    if "inbox" in fields and "image_url" not in fields:
+        with contextlib.suppress(ValidationError):
             return Uploaded.model_validate(fields)
-    except ValidationError:
-        raise RejectedError("bad_sighting", "remove_sighting must be a sighting's id") from None
     sighting, data = read_publication(record.value, _headers(record))
     return Arrival(_stamped(sighting, record), data, record.position)
 
@@ -65,6 +67,13 @@ def salvage_sighting(record: Record) -> Sighting:
     return _stamped(parse_sighting(kept), record)
 
 
+def _withdrawal(fields: dict[str, Any]) -> Withdrawal:
+    try:
+        return Withdrawal(remove_sighting=storable(Withdrawal.model_validate(fields).remove_sighting))
+    except ValidationError:
+        raise RejectedError("bad_record", 'a removal must be {"remove_sighting": ID}') from None
+
+
 def _headers(record: Record) -> dict[str, str]:
     return {name: value.decode(errors="replace") for name, value in record.headers if value is not None}
 
@@ -86,4 +95,5 @@ def _stamped(sighting: Sighting, record: Record) -> Sighting:
     if not sighting.sighting_id and (at := record.position):
         # The time tells records apart if the topic is made again and its offsets start over.
         sighting.sighting_id = f"{at.topic}:{at.partition}:{at.offset}:{round(record.timestamp * 1000)}"
+    sighting.sighting_id = sighting.sighting_id and stored_id(sighting.sighting_id)
     return sighting

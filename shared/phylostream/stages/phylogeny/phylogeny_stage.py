@@ -1,41 +1,29 @@
-"""The third stage: work through a group's news, bring its tree up to date, and publish what changed."""
+"""The third stage: work through a group's news, bring its tree up to date, and publish what changed.
+
+Whatever goes wrong with a tree, its news is published and nothing is deleted: at worst an edge has no confidence.
+"""
 
 from collections.abc import Sequence
-from itertools import chain
 
-from sqlalchemy import Connection, bindparam, func, select
+import structlog
 
-from phylostream.curation import rejections
-from phylostream.errors import RejectedError
-from phylostream.phylogeny.lineage import Growth, Lineage
-from phylostream.stages.phylogeny.lineages import Lineages, delete_members, store_growth
-from phylostream.stages.phylogeny.publishing import Outcome, publish
+from phylostream.curation import faults, rejections
+from phylostream.curation.rebuilds import FAILED
+from phylostream.errors import RejectedError, UnreadableImageError
+from phylostream.geometry import Member
+from phylostream.phylogeny.lineage import MODEL, Growth, Lineage
+from phylostream.stages.phylogeny import outcomes
+from phylostream.stages.phylogeny.lineages import Lineages
+from phylostream.stages.phylogeny.outcomes import Changes, Outcome
+from phylostream.stages.phylogeny.publishing import publish
 from phylostream.stages.records import GroupNews, Note, Record
 from phylostream.stages.stage import Stage
-from phylostream.store import reading
-from phylostream.store.database import ConflictError, NotFoundError
-from phylostream.store.objects import MissingFileError
-from phylostream.store.rows import AnyRow, member_from
+from phylostream.store import groups, images, news, outbox, trees
+from phylostream.store.database import ConflictError, Connection, NotFoundError, OutageError
+from phylostream.store.rows import GroupRow, PlacementRow
 from phylostream.store.store import Store
-from phylostream.store.tables import DEPARTURES, Kind, groups, images, news
 
-# Departures come first, and all together, because a tree that still held a removed image might ask for its pixels.
-_NEWS = (
-    select(news, select(groups.c.revision).where(groups.c.id == bindparam("group")).scalar_subquery().label("revision"))
-    .add_columns(select(func.max(news.c.number)).correlate(None).scalar_subquery().label("latest"))
-    .where(news.c.group_id == bindparam("group"))
-    .order_by((news.c.kind != Kind.REMOVED) & (news.c.kind != Kind.DETACHED), news.c.number)
-    .limit(2)
-)
-_JOINING = (
-    select(images)
-    .where(images.c.group_id == bindparam("group"))
-    .where(images.c.position > bindparam("after"), images.c.position <= bindparam("until"))
-    .order_by(images.c.position)
-)
-_DEPARTED = select(news.c.detail).where(news.c.group_id == bindparam("group"), news.c.kind.in_(DEPARTURES))
-_THIS_ITEM = news.c.number == bindparam("item")
-_UPDATE_ITEM, _DELETE_ITEM = news.update().where(_THIS_ITEM), news.delete().where(_THIS_ITEM)
+log = structlog.get_logger()
 
 
 class PhylogenyStage(Stage):
@@ -44,91 +32,142 @@ class PhylogenyStage(Stage):
     def __init__(self, store: Store, lineages: Lineages) -> None:
         super().__init__(store)
         self._lineages = lineages
+        lineages.on_progress = self.show_progress
 
     def process(self, record: Record) -> Sequence[Note]:
-        if (note := self.read(record, GroupNews)) and (waiting := self._step(note.group_id)):
-            last = waiting.latest  # later news has records of its own, so a busy group cannot keep the worker for ever
+        if (note := self.read(record, GroupNews)) and self._step(note.group_id):
+            with self.store.database.connect() as connection:
+                last = news.latest(
+                    connection
+                )  # later news has its own records, so a busy group cannot keep us for ever
             while (waiting := self._step(note.group_id)) and waiting.number <= last:
-                self.steps += 1
+                self.show_progress()
         return []
 
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
-        """Take the image that is to blame out of the group. That is a correction, so the rest of the news follows."""
-        if not (note := self.read(record, GroupNews)):
-            return []
-        with self.store.database.write() as connection:
-            group = reading.living_group(connection, note.group_id)
-            item = connection.execute(_NEWS, {"group": group.id}).first()
-            if item and item.suspect_id:
-                connection.execute(_UPDATE_ITEM, {"item": item.number, "attempts": 0, "suspect_id": None})
-                if connection.scalar(select(images.c.group_id).where(images.c.id == item.suspect_id)) == group.id:
-                    rejections.reject(connection, self.name, item.suspect_id, error)
+        """No image is to blame. The news stays in the store, is announced again, and shows there as overdue."""
         return []
 
-    def _step(self, group_id: str) -> AnyRow | None:
+    def _step(self, group_id: str) -> news.Item | None:
         """Publish one item of news, and return the next if there is one."""
         with self.store.database.read() as connection:
             try:
-                group = reading.living_group(connection, group_id)
+                group = groups.living(connection, group_id)
             except NotFoundError:  # the record is older than a restored backup
                 return None
-            if not (items := connection.execute(_NEWS, {"group": group.id}).all()):
+            if not (items := news.upcoming(connection, group.id)):
                 return None
-            item = items[0]
-            bounds = {"group": group.id, "after": group.position, "until": item.position}
-            joining = connection.execute(_JOINING, bounds).all() if item.position > group.position else []
-            departed = connection.scalars(_DEPARTED, {"group": group.id}).all() if item.kind in DEPARTURES else []
-            lineage = self._lineages.take(connection, group) if joining or departed else None
-        outcome = self._grow(lineage, item, joining, set(chain(*departed))) if lineage is not None else Outcome()
+            item, changes = items[0], _changes(connection, group, items[0])
+        outcome = self._work_out(group, item, changes) if _needs_work(group, item, changes) else None
         with self.store.database.write() as connection:
-            _check_current(connection, item)
-            connection.execute(_DELETE_ITEM, {"item": item.number})
-            if outcome.left:
-                delete_members(connection, group.id, outcome.left)
-            store_growth(connection, group.id, joining, outcome.growth)
-            tree_revision = publish(connection, group, item, outcome)
-        if lineage is not None:
-            self._lineages.keep(group.id, tree_revision, lineage)
+            _check_current(connection, group, item)
+            news.finish(connection, item.number)
+            if outcome:
+                _save(connection, group.id, changes, outcome)
+            group = publish(connection, group, item.news, changes, outcome)
+        if outcome and outcome.lineage:
+            self._lineages.keep(group, outcome.lineage)
         return items[1] if len(items) > 1 else None
 
-    def _grow(self, lineage: Lineage, item: AnyRow, joining: Sequence[AnyRow], departed: set[str]) -> Outcome:
-        """The pixel work, outside any transaction."""
-        before = dict(lineage.placements)
-        left = sorted(departed & before.keys())
-        growths = []
+    def _work_out(self, group: GroupRow, item: news.Item, changes: Changes) -> Outcome:
+        """The pixel work, outside any transaction: each way in turn, until one works."""
+        if group.model == FAILED and not isinstance(item.news, news.Departure | news.Repaired):
+            return outcomes.guessed(self._entries(group), changes)
         try:
-            if left:
-                growths.append(lineage.remove(left))
-            attempts = item.attempts
-            for row in joining:
-                if lineage.placements:  # a first member's pixels are not read, so it cannot be to blame for a crash
-                    attempts = self.count_attempt(item.number, attempts)
-                    with self.store.database.write() as connection:
-                        suspicion = {"item": item.number, "attempts": attempts, "suspect_id": row.id}
-                        connection.execute(_UPDATE_ITEM, suspicion)
-                growths.append(lineage.add(member_from(row.id, row)))
-                self.steps += 1
-        except MissingFileError as error:
-            with self.store.database.write() as connection:
-                _check_current(connection, item)
-                if any(error.image_id in ids for ids in connection.scalars(_DEPARTED, {"group": item.group_id})):
-                    raise ConflictError(f"image {error.image_id} was removed just now") from error
-                connection.execute(_UPDATE_ITEM, {"item": item.number, "suspect_id": error.image_id})
-            raise RejectedError("file_lost", "the image's file is no longer in the object store") from error
-        after = lineage.placements
-        touched = {image_id: None for growth in growths for image_id in growth.changes}
-        total = Growth(
-            changes={image_id: after[image_id] for image_id in touched if after[image_id] != before.get(image_id)},
-            nodes={image_id: data for growth in growths for image_id, data in growth.nodes.items()},
-            cells={pair: data for growth in growths for pair, data in growth.cells.items()},
-        )
-        root_id = next((image_id for image_id, placed in after.items() if placed.parent is None), None)
-        tree = {"size": len(after), "root_id": root_id} | ({"position": joining[-1].position} if joining else {})
-        return Outcome(total, left, tree if left or joining else {})
+            self._count_attempt(group, item, changes)
+        except RejectedError as error:
+            return self._give_up(group, changes, error)
+        for afresh in (True,) if isinstance(item.news, news.Repaired) else (False, True):
+            try:
+                if afresh:
+                    return outcomes.rebuilt(self._lineages.empty(), self._entries(group), changes, self._add)
+                with self.store.database.read() as connection:
+                    _check_unchanged(connection, group)
+                    lineage = self._lineages.take(connection, group)
+                if lineage:
+                    return outcomes.grown(lineage, changes, group.model, self._add)
+            except (OutageError, ConflictError):
+                raise
+            except Exception:
+                log.exception("a tree could not be worked out", group=group.id, afresh=afresh)
+        reason = "its group's tree could not be worked out; the phylogeny worker's log has the details"
+        return self._give_up(group, changes, RejectedError(rejections.INTERNAL_ERROR, reason))
+
+    def _add(self, lineage: Lineage, member: Member) -> Growth:
+        """An image that cannot be measured is reported, and then placed without its pixels."""
+        self.show_progress()
+        try:
+            return lineage.add(member)
+        except OutageError:
+            raise
+        except Exception as error:
+            log.exception("an image could not be placed", image=member.image_id)
+            self._blame(member.image_id, rejections.INTERNAL_ERROR, f"placing it failed with {type(error).__name__}")
+            return lineage.add(member)
+
+    def _count_attempt(self, group: GroupRow, item: news.Item, changes: Changes) -> None:
+        """Raises RejectedError if this work keeps killing workers, and no one image can be blamed."""
+        if group.size + len(changes.joining) < 2:  # no pixels are read
+            return
+        try:
+            attempts = self.count_attempt(item.number, item.attempts)
+        except RejectedError as error:
+            if group.model != MODEL or len(changes.joining) != 1 or changes.joining[0].code:
+                raise
+            self._blame(changes.joining[0].id, error.code, error.reason)
+            attempts = self.count_attempt(item.number, 0)
+        with self.store.database.write() as connection:
+            news.set_attempts(connection, item.number, attempts)
+
+    def _blame(self, image_id: str, code: str, reason: str) -> None:
+        faults.report(self.store, UnreadableImageError(image_id, code, reason))
+        self._lineages.images.forget(image_id)
+
+    def _give_up(self, group: GroupRow, changes: Changes, error: RejectedError) -> Outcome:
+        outcome = outcomes.guessed(self._entries(group), changes)
+        with self.store.database.write() as connection:
+            outbox.add_dead_letter(connection, self.name, error, image_id=outcome.root_id)
+        return outcome
+
+    def _entries(self, group: GroupRow) -> list[PlacementRow]:
+        with self.store.database.read() as connection:
+            _check_unchanged(connection, group)
+            return trees.entries(connection, group.id)
 
 
-def _check_current(connection: Connection, item: AnyRow) -> None:
-    """The work holds only if this is still the group's next news, at the same revision."""
-    current = connection.execute(_NEWS, {"group": item.group_id}).first()
-    if current is None or (current.number, current.revision) != (item.number, item.revision):
-        raise ConflictError(f"group {item.group_id} changed while its tree was being worked out")
+def _changes(connection: Connection, group: GroupRow, item: news.Item) -> Changes:
+    is_growing = item.position > group.position
+    return Changes(
+        joining=images.in_group(connection, group.id, group.position, item.position) if is_growing else [],
+        departed=news.departed(connection, group.id) if isinstance(item.news, news.Departure) else set(),
+        redated=images.get(connection, item.news.image_id) if isinstance(item.news, news.Redated) else None,
+    )
+
+
+def _needs_work(group: GroupRow, item: news.Item, changes: Changes) -> bool:
+    if isinstance(item.news, news.Outdated):
+        return group.model not in (MODEL, FAILED)
+    return bool(changes.joining or changes.departed or changes.redated or isinstance(item.news, news.Repaired))
+
+
+def _save(connection: Connection, group_id: str, changes: Changes, outcome: Outcome) -> None:
+    if outcome.lineage is None:
+        trees.delete_matrix(connection, group_id)
+    if outcome.left:
+        trees.delete_members(connection, group_id, outcome.left)
+    trees.save(connection, group_id, changes.joining, outcome.growth)
+    if changes.redated:
+        trees.set_stated_at(connection, group_id, changes.redated)
+
+
+def _check_current(connection: Connection, group: GroupRow, item: news.Item) -> None:
+    """The work holds only if this is still the group's next news, and nobody else has published meanwhile."""
+    _check_unchanged(connection, group)
+    if [each.number for each in news.upcoming(connection, group.id)[:1]] != [item.number]:
+        raise ConflictError(f"group {group.id} had other news while its tree was being worked out")
+
+
+def _check_unchanged(connection: Connection, group: GroupRow) -> None:
+    now = groups.get(connection, group.id)
+    if now is None or (now.revision, now.tree_revision) != (group.revision, group.tree_revision):
+        raise ConflictError(f"group {group.id} changed while its tree was being worked out")

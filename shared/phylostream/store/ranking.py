@@ -4,12 +4,11 @@ import heapq
 import itertools
 import time
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, ColumnElement, Connection, case, cast, distinct, exists, func, select
 
 from phylostream.store.tables import groups, placements, sightings
-from phylostream_services.monitor.views import earliest, watched_groups
 
 BARS = 24  # in a sparkline
 # Sightings of each version from which a picture that only one source carries is taken for its logo or placeholder.
@@ -24,33 +23,46 @@ _REUSED = (groups.c.source_count == 1) & (groups.c.sighting_count >= REUSE * gro
 _BREADTH = case((groups.c.source_count > groups.c.size, groups.c.source_count), else_=groups.c.size)
 
 
-def spreading(connection: Connection, hours: int, source: str | None, limit: int) -> dict[str, Any]:
+class Leader(NamedTuple):
+    id: str
+    root_id: str
+    size: int
+    last_seen_at: float
+    sightings: int  # this and the rest are for the period
+    sources: int
+    activity: list[int]
+    reused: bool
+
+
+def spreading(connection: Connection, hours: int, source: str | None, limit: int) -> list[Leader]:
     since = time.time() - hours * 3600
     rows = _leaders(connection, since, source, limit)
     ids = [row.id for row in rows]
-    activity, watched = _activity(connection, ids, since, hours * 3600 // BARS), watched_groups(connection)
+    activity = _activity(connection, ids, since, hours * 3600 // BARS)
     named_sources = _recent(func.count(distinct(sightings.c.source)), groups.c.source_count, since)
     sources = dict(connection.execute(select(groups.c.id, named_sources).where(groups.c.id.in_(ids))).all())
+    return [
+        Leader(
+            row.id,
+            row.root_id,
+            row.size,
+            row.last_seen_at,
+            row.recent,
+            sources[row.id],
+            activity[row.id],
+            bool(row.reused),
+        )
+        for row in rows
+    ]
+
+
+def busiest_sources(connection: Connection, limit: int) -> list[str]:
     latest = select(sightings.c.source).order_by(sightings.c.seen_at.desc()).limit(SOURCES_SAMPLE)
-    return {
-        "groups": [
-            {
-                "id": row.id,
-                "root": row.root_id,
-                "versions": row.size,
-                "sources": sources[row.id],
-                "sightings": row.recent,
-                "earliest": earliest(connection, sightings.c.group_id, row.id),
-                "latest": row.last_seen_at,
-                "activity": activity[row.id],
-                "watched": row.id in watched,
-                "reused": bool(row.reused),
-            }
-            for row in rows
-        ],
-        "sources": [name for name, _ in Counter(filter(None, connection.scalars(latest).all())).most_common(100)],
-        "empty": not rows and connection.scalar(select(placements.c.image_id).limit(1)) is None,
-    }
+    return [name for name, _ in Counter(filter(None, connection.scalars(latest).all())).most_common(limit)]
+
+
+def is_empty(connection: Connection) -> bool:
+    return connection.scalar(select(placements.c.image_id).limit(1)) is None
 
 
 def _recent(aggregate: ColumnElement[int], total: ColumnElement[int], since: float) -> ColumnElement[int]:

@@ -1,0 +1,26 @@
+"""Sightings and groups in short, as lists of watches and the page show them. Times are epoch seconds."""
+
+from typing import Any
+
+from phylostream.store import groups, sightings
+from phylostream.store.database import Connection
+from phylostream.store.rows import SightingRow
+
+
+def brief(sighting: SightingRow | None) -> dict[str, Any] | None:
+    if sighting is None:
+        return None
+    return {
+        "image_id": sighting.image_id,
+        "source": sighting.source,
+        "page_url": sighting.page_url,
+        "text": sighting.text,
+        "at": sighting.seen_at,
+        "stated": sighting.seen_at == sighting.published_at,
+    }
+
+
+def overview(connection: Connection, group_id: str) -> dict[str, Any]:
+    group = groups.published(connection, group_id)
+    earliest = brief(sightings.earliest_of_group(connection, group.id))
+    return {"id": group.id, "root": group.root_id, "versions": group.size, "earliest": earliest}

@@ -1,0 +1,11 @@
+"""Keep users' text from giving orders to a terminal or a spreadsheet."""
+
+import re
+
+# Control characters other than tabs and line ends, line separators, and the overrides of writing direction.
+_ORDERS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def escape_controls(text: str) -> str:
+    """Spell them as JSON does, so that a line of JSON stays the same document."""
+    return _ORDERS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)
