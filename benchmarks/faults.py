@@ -1,6 +1,6 @@
 """Break a deployment at random while images flow, then audit it; and time how long a takeover takes.
 
-python -m benchmarks.faults --faults 100
+python -m benchmarks.faults --faults 200
 """
 
 import argparse
@@ -18,12 +18,13 @@ from tests.servers.kafka import Kafka
 from tests.servers.postgresql import Postgresql
 from tests.servers.s3 import S3
 
-SLOW = ("restart the broker", "restart the object store")  # each takes 10 s or more, so they are drawn less often
+# Each takes 10 s or more, so they are drawn less often.
+SLOW = ("restart the broker", "restart the object store", "upgrade to other models")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--faults", type=int, default=100)
+    parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--rate", type=float, default=3, help="images a second")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--pause", type=float, default=3, help="mean seconds between faults")

@@ -15,7 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import httpx
+import psycopg
 from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 
 from phylostream.client import Broker, Client, HttpClient, KafkaClient, UnreachableError
 from phylostream.client.broker import Topic
@@ -23,11 +25,13 @@ from phylostream.client.kafka import Producer
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Sighting
+from phylostream_services.pipeline.transport.topics import plans
 from tests.pictures import copies, halves_then_whole
 from tests.replay import Json, rebuild, trees_of
 from tests.servers.kafka import Kafka
 from tests.servers.postgresql import Postgresql
 from tests.servers.processes import is_listening, wait_for
+from tests.servers.releases import RELEASED, refitted, released
 from tests.servers.s3 import S3
 from tests.servers.service import Service
 
@@ -49,14 +53,34 @@ def read_topic(broker: Broker, topic: Topic) -> list[Any]:
     return asyncio.run(read())
 
 
+def recreate_topics(broker: Broker, topics: list[Topic], partitions: int) -> None:
+    """Delete them and make them again, as an operator who wants them empty would."""
+
+    async def recreate() -> None:
+        admin = AIOKafkaAdminClient(**broker.options())
+        await admin.start()
+        wanted = [plan for plan in plans(broker, partitions) if plan.name in map(broker.topic, topics)]
+        await admin.delete_topics([plan.name for plan in wanted], timeout_ms=60_000)
+        while wanted:  # a worker may be the first to make one again
+            await admin.create_topics([NewTopic(plan.name, plan.partitions, 1, None, plan.config) for plan in wanted])
+            made = [topic for topic in await admin.describe_topics() if topic["partitions"]]
+            wanted = [plan for plan in wanted if plan.name not in {topic["topic"] for topic in made}]
+            await asyncio.sleep(0.2)
+        await admin.close()
+
+    asyncio.run(recreate())
+
+
 class Load(threading.Thread):
     """Publishes copies at the same moment, groups that must merge, and repeats, through each client in turn."""
 
     def __init__(self, clients: Callable[[], list[Client]], rate: float, seed: int) -> None:
         super().__init__(daemon=True)
         self.accepted: dict[str, str] = {}  # sighting -> image
+        self.files: dict[str, bytes] = {}  # by image
         self.families: list[list[str]] = []  # of images that are plainly copies of each other
         self.stopping = threading.Event()
+        self.sending = threading.Lock()  # hold it to pause the publisher
         self._clients, self._rate, self._seed = clients, rate, seed
 
     def run(self) -> None:
@@ -75,7 +99,8 @@ class Load(threading.Thread):
                 files = copies(seed, 4) if seed % 2 else halves_then_whole(seed)
                 batches = [[*files, files[0]]] if seed % 2 else [files[:2], files[2:]]
                 for batch in batches:
-                    await asyncio.gather(*(self._send(next(clients), data) for data in batch))
+                    with self.sending:
+                        await asyncio.gather(*(self._send(next(clients), data) for data in batch))
                     await asyncio.sleep(len(batch) / self._rate)
                 if seed % 2:
                     self.families.append([image_id(data) for data in files])
@@ -86,6 +111,7 @@ class Load(threading.Thread):
             with contextlib.suppress(UnreachableError):
                 with contextlib.suppress(RejectedError):  # it has been taken down
                     await client.publish(data, sighting)
+                    self.files[image_id(data)] = data
                     self.accepted[sighting.sighting_id or ""] = image_id(data)
                 return
             await asyncio.sleep(0.5)
@@ -120,6 +146,10 @@ class Deployment:
         self._folder, self._rng = folder, random.Random(seed)
         self._taken_down: set[str] = set()
         self._detached: set[str] = set()
+        self._damaged: set[str] = set()
+        self._hidden: dict[str, bytes] = {}  # by path in the bucket
+        self._s3, self._upgrades = s3, 0
+        self._settings |= released(max(RELEASED), folder / "released")
         self.monitor = Service(folder, "monitor", **self._settings)
         self.workers = {role: [self._worker(role), self._worker(role)] for role in ("feature", "detector", "phylogeny")}
         self.load = Load(lambda: [KafkaClient(self.broker, ordered=False), HttpClient(self.monitor.url)], rate, seed)
@@ -133,6 +163,10 @@ class Deployment:
             "redeliver": self._redeliver,
             "take an image down": self._take_down,
             "detach an image": self._detach,
+            "damage a file": self._damage,
+            "hide a file": self._hide,
+            "delete a topic and make it again": self._recreate_topic,
+            "upgrade to other models": self._upgrade,
         }
 
     @property
@@ -141,13 +175,12 @@ class Deployment:
 
     @contextlib.contextmanager
     def under_load(self) -> Iterator[None]:
+        """It starts on the last release, and is upgraded as soon as that has taken some images."""
         try:
-            for service in self.services:
-                service.start()
-            for service in self.services:
-                service.wait_ready()
+            self._start()
             self.load.start()
-            wait_for(lambda: self.load.families, "the first images")
+            wait_for(lambda: len(self.load.families) > 1, "the first images")
+            self._upgrade()
             yield
         finally:
             self.load.stopping.set()
@@ -161,12 +194,16 @@ class Deployment:
         self.monitor.wait_ready()
         for image in set(self.load.accepted.values()):
             self.monitor.image(image)
+        self._mend_files()
         wait_for(lambda: not sum(w.metric("phylostream_lag_records") for w in self.workers["feature"] if _is_up(w)))
         time.sleep(3)  # lag is measured every two seconds
-        self.monitor.settle()
+        self.monitor.wait_upgraded()
         wait_for(lambda: not self.monitor.http.get("/v1/status").json()["events_to_relay"], "the relay")
         events = [json.loads(record.value) for record in read_topic(self.broker, "provenance")]
-        assert not read_topic(self.broker, "dead-letters"), "a sound image became a dead letter"
+        letters = [json.loads(record.value) for record in read_topic(self.broker, "dead-letters")]
+        assert all(letter["image_id"] in self._damaged for letter in letters), "a sound image became a dead letter"
+        for image in self._damaged - self._taken_down:
+            assert self.monitor.http.get(f"/v1/images/{image}/file").content == self.load.files[image]
         self.load.check(self.monitor.groups(), events, self._taken_down, self._detached)
         return events
 
@@ -182,6 +219,75 @@ class Deployment:
         victim.start()
         victim.wait_ready()
         return seconds
+
+    def _start(self) -> None:
+        for service in self.services:
+            service.start()
+        for service in self.services:
+            service.wait_ready()
+
+    def _upgrade(self) -> None:
+        """Stop everything, and start the next release on the same store. The publishers go on meanwhile."""
+        assert all(service.running for service in self.services), "a process ended by itself"
+        for service in self.services:
+            service.stop()
+        self._settings |= (
+            refitted(self._folder / f"release-{self._upgrades}", self._upgrades)
+            if self._upgrades
+            else {"PYTHONPATH": ""}
+        )
+        self._upgrades += 1
+        for service in self.services:
+            service.set(PYTHONPATH=self._settings["PYTHONPATH"])
+        self._start()
+
+    def _placed_file(self) -> tuple[str, str]:
+        """A recent image, which later copies will want to be compared with, and its path in the bucket."""
+        image = self._rng.choice(list(self.load.accepted.values())[-10:])
+        self.monitor.wait_ready()
+        self.monitor.image(image)
+        self._damaged.add(image)
+        return image, f"{self._settings['objects'].rpartition('/')[2]}/{image[:2]}/{image}"
+
+    def _damage(self) -> None:
+        image, path = self._placed_file()
+        if image not in self._taken_down:
+            self._s3.bucket.put(path, self.load.files[image][:2000])
+            assert self._correct("GET", f"/v1/images/{image}/file").content != self.load.files[image][:2000]
+
+    def _hide(self) -> None:
+        image, path = self._placed_file()
+        if image not in self._taken_down:
+            self._hidden[path] = self.load.files[image]
+            self._s3.bucket.delete(path)
+
+    def _mend_files(self) -> None:
+        """Put back the hidden ones, as a restore would, and publish the damaged ones again under their old ids."""
+        for path, data in self._hidden.items():
+            if image_id(data) not in self._taken_down:
+                self._s3.bucket.put(path, data)
+        sighting_of = {image: sighting for sighting, image in self.load.accepted.items()}
+        for image in self._damaged - self._taken_down:
+            self.monitor.publish(self.load.files[image], sighting_id=sighting_of[image])
+        self.monitor.settle()
+        wait_for(lambda: not self.monitor.http.get("/v1/status").json()["unreadable_images"], "the repairs")
+
+    def _recreate_topic(self) -> None:
+        topics: list[Topic] = ["images", "features", "matches"]
+        with contextlib.ExitStack() as stack:
+            if (topic := self._rng.choice(topics)) == "images":
+                # Its unread records go with it, which no consumer can help; so it is read to its end first.
+                stack.enter_context(self.load.sending)
+                wait_for(self._holds_every_sighting, "the images topic to be read")
+            recreate_topics(self.broker, [topic], PARTITIONS)
+
+    def _holds_every_sighting(self) -> bool:
+        with psycopg.connect(self._settings["database"]) as connection:
+            rows = connection.execute("SELECT sighting_id FROM sightings UNION SELECT sighting_id FROM inbox")
+            held = {sighting for (sighting,) in rows}
+            held_back = connection.execute("SELECT 1 FROM images WHERE state = 'received'").fetchone()
+        accepted = self.load.accepted.items()
+        return not held_back and all(sighting in held or image in self._taken_down for sighting, image in accepted)
 
     def _worker(self, role: str) -> Service:
         return Service(self._folder, "worker", role, **self._settings)

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
+from phylostream.messages import Change
+
 Json = dict[str, Any]
 Trees = dict[str, dict[str, Json]]  # group -> image -> its entry
 
@@ -21,7 +23,7 @@ def rebuild(events: Iterable[Json]) -> Trees:
         tree = trees.setdefault(group_id, {})
         for image_id in update["removed"]:
             del tree[image_id]
-        for change in update["changes"]:
+        for change in map(_entry, update["changes"]):
             assert tree.get(change["id"]) != change, "an entry was sent again though it had not changed"
             tree[change["id"]] = change
         if update["merged_into"]:
@@ -36,8 +38,12 @@ def rebuild(events: Iterable[Json]) -> Trees:
 
 def trees_of(groups: Iterable[Json]) -> Trees:
     """The same shape, from groups as HTTP and `analyze` give them."""
-    fields = ("id", "parent", "confidence", "edits", "no_ancestor_held")
+    return {group["id"]: {image["id"]: _entry(image) for image in group["images"]} for group in groups}
+
+
+def _entry(image: Json) -> Json:
+    """An earlier release's events lack the newer fields."""
     return {
-        group["id"]: {image["id"]: {name: image.get(name) for name in fields} for image in group["images"]}
-        for group in groups
+        name: image.get(name, field.get_default(call_default_factory=True))
+        for name, field in Change.model_fields.items()
     }

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from phylostream.client import Filter
 from phylostream.errors import RejectedError
 from phylostream.messages import Change, Update
-from phylostream.redaction import redact
+from phylostream.redaction import id_digest, redact, stored_id
 from phylostream.sighting_fields import FIELDS, parse_sighting, stated_fields
 
 ANY_TEXT = st.text(st.characters(exclude_categories=()) | st.sampled_from("\0\ud83d"), max_size=20)
@@ -36,11 +36,25 @@ def test_header_spellings_are_accepted_but_a_publisher_cannot_say_when_it_was_ob
             "https://example.org/?access_token=1&w=2&sig=3",
             "https://example.org/?access_token=redacted&w=2&sig=redacted",
         ),
+        ("https://example.org/?key=photos/123.jpg", "https://example.org/?key=photos/123.jpg"),
+        ("https://example.org/?key=uploads%2F2024%2Fab12", "https://example.org/?key=uploads%2F2024%2Fab12"),
+        ("https://example.org/?key=AIzaSyD-9tSrke72Pou/QMnMX", "https://example.org/?key=redacted"),
+        ("https://example.org/?api_key=a.jpg", "https://example.org/?api_key=redacted"),
         ("https://example.org/@reporter/1?monkey=1", "https://example.org/@reporter/1?monkey=1"),
     ],
 )
 def test_only_the_secret_parts_of_a_url_are_hidden(url, shown):
     assert redact(url) == shown
+
+
+@settings(derandomize=True)
+@given(st.lists(st.text("ab=?&#/", max_size=6).map("https://me:secret@host/?token=secret{}".format), unique=True))
+def test_ids_with_secrets_stay_distinct_and_are_hidden_once(given_ids):
+    stored = [stored_id(each) for each in given_ids]
+    assert len(set(stored)) == len(given_ids) and "secret" not in "".join(stored)
+    assert [(stored_id(each), id_digest(each)) for each in stored] == list(
+        zip(stored, map(id_digest, given_ids), strict=True)
+    )
 
 
 @pytest.mark.parametrize("order", [1, -1])

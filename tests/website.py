@@ -35,6 +35,8 @@ class Website:
                     for piece in [body] if isinstance(body, bytes) else body:
                         self.wfile.write(piece)
 
+            do_DELETE = do_GET
+
             def do_POST(self):
                 self.body = self.rfile.read(int(self.headers["Content-Length"]))
                 self.do_GET()

@@ -8,6 +8,7 @@ from pathlib import Path
 from tests.servers.processes import Program, free_port, from_conda_forge, is_listening
 
 USER, PASSWORD = "reporter", "kafka-password-for-tests"
+MANAGED_PREFIX = "managed-"  # of topics whose settings a secure broker limits, as managed services do
 _JARS = {
     "plugin/kafka": "kafka_2.12 kafka-clients scala- zkclient zookeeper metrics-core jopt lz4 snappy slf4j-api "
     "slf4j-jdk14 log4j-over jackson-core jackson-databind jackson-module-scala jackson-module-paranamer "
@@ -82,7 +83,7 @@ class Kafka:
 
     def _command(self, main: str) -> list[object]:
         options = ["-Xmx512m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dzookeeper.jmx.log4j.disable=true"]
-        return [self._java / "java", *options, "-cp", self._jars, main]
+        return [self._java / "java", *options, "-cp", f"{self._jars}:{self._folder}", main]
 
     def _program(self, main: str, properties: dict[str, object]) -> Program:
         file = self._folder / f"{main}.properties"
@@ -100,9 +101,14 @@ class Kafka:
         _run(*keytool[:-1], USER, "-importcert", "-noprompt", "-file", self.certificate_file)
         plain = f'org.apache.kafka.common.security.plain.PlainLoginModule required user_{USER}="{PASSWORD}";'
         scram = "org.apache.kafka.common.security.scram.ScramLoginModule required;"
-        logins = {"plain": plain, "scram-sha-256": scram, "scram-sha-512": scram}
+        oauth = "org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required"
+        oauth += ' unsecuredLoginStringClaim_sub="broker";'
+        logins = {"plain": plain, "scram-sha-256": scram, "scram-sha-512": scram, "oauthbearer": oauth}
+        policy = Path(__file__).with_name("ManagedPolicy.java")
+        _run(self._java / "javac", "-cp", self._jars, "-d", self._folder, policy)
         return {
             "listeners": f"PLAINTEXT://{self.address},SASL_SSL://{self.secure_address},SSL://{self.mutual_address}",
+            "create.topic.policy.class.name": policy.stem,
             "listener.name.ssl.ssl.client.auth": "required",
             **{f"ssl.{store}.location": keys for store in ("keystore", "truststore")},
             **{f"ssl.{store}.password": PASSWORD for store in ("keystore", "truststore")},

@@ -42,6 +42,10 @@ class Service(Program):
             [PHYLOSTREAM, *(arguments or ["serve"])], folder / f"{self.port}.log", env=variables, cwd=folder
         )
 
+    def set(self, **variables: str) -> None:
+        """Change its environment, from its next start."""
+        self._options["env"] |= variables
+
     def wait_ready(self) -> None:
         self.wait_until(lambda: is_listening(self.port) and self.http.get("/readyz").is_success)
 
@@ -79,6 +83,10 @@ class Service(Program):
     def settle(self) -> None:
         """Wait until all that has reached the store is published."""
         wait_for(lambda: not any(self.http.get("/v1/status").json()["waiting"].values()), "the pipeline to empty")
+
+    def wait_upgraded(self) -> None:
+        wait_for(lambda: not any(self.http.get("/v1/status").json()["rebuild"].values()), "the rebuild", timeout=900)
+        self.settle()
 
     def peak_memory(self) -> int:
         assert self.process

@@ -1,6 +1,7 @@
 """`phylostream topics`, `migrate`, `verify` and `backup`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -53,9 +54,12 @@ def migrate(
 
 def verify(settings: StoreSettings) -> None:
     """Check every stored file against its hash, even while in use, and print a line of JSON for each bad one."""
+    import structlog
+
     from phylostream.curation import faults
     from phylostream.curation.opening import open_store
 
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     store, checked, bad = settings.store(), 0, 0
     if not store.database.is_migrated():
         raise PhylostreamError("there is no store of this release here; run `phylostream migrate` first")

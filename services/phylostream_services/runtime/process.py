@@ -59,9 +59,9 @@ async def _run(settings: Settings, roles: Sequence[Role], monitor: bool) -> None
     working = asyncio.create_task(_work(shared, pipeline, needs_index=monitor or Role.DETECTOR in roles))
     minding = asyncio.create_task(_mind_store(shared, roles))
     serving = asyncio.create_task(server.run(shared) if server else stopping.wait())
-    tasks = working, minding, serving
-    await asyncio.wait([*tasks, asyncio.create_task(stopping.wait())], return_when=asyncio.FIRST_COMPLETED)
-    for task in tasks:
+    stopped = asyncio.create_task(stopping.wait())
+    await asyncio.wait([working, minding, serving, stopped], return_when=asyncio.FIRST_COMPLETED)
+    for task in (working, serving):
         if task.done():
             task.result()
 
@@ -78,7 +78,9 @@ async def _run(settings: Settings, roles: Sequence[Role], monitor: bool) -> None
     await asyncio.wait([releasing], timeout=2)
     log.info("stopped")
     logging.shutdown()
-    os._exit(0)  # all is stored, and a thread that is waiting for a dependency must not keep the process alive
+    if failure := minding.done() and minding.exception():
+        print(f"Error: {failure}", file=sys.stderr, flush=True)
+    os._exit(bool(failure))  # all is stored, and a thread that waits for a dependency must not keep the process alive
 
 
 async def _work(shared: Resources, pipeline: Pipeline | None, *, needs_index: bool) -> None:
