@@ -1,8 +1,10 @@
 """A web server on loopback whose pages a test sets, and which records what it was asked."""
 
 import contextlib
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any, Self
 
 
 class _Server(ThreadingHTTPServer):
@@ -15,12 +17,13 @@ class Website:
     A body that is an iterator is sent piece by piece, with no length.
     """
 
-    def __init__(self, tls=None):
-        self.pages, self.requests = {}, []
+    def __init__(self, tls: ssl.SSLContext | None = None) -> None:
+        self.pages: dict[str, Any] = {}
+        self.requests: list[Any] = []
         site = self
 
         class Handler(BaseHTTPRequestHandler):
-            def do_GET(self):
+            def do_GET(self) -> None:
                 site.requests.append(self)
                 page = site.pages.get(self.path.partition("?")[0], (404, {}, b""))
                 page = page(self) if callable(page) else page
@@ -37,11 +40,11 @@ class Website:
 
             do_DELETE = do_GET
 
-            def do_POST(self):
+            def do_POST(self) -> None:
                 self.body = self.rfile.read(int(self.headers["Content-Length"]))
                 self.do_GET()
 
-            def log_message(self, *arguments):
+            def log_message(self, *arguments: Any) -> None:
                 pass
 
         self._server = _Server(("127.0.0.1", 0), Handler)
@@ -50,10 +53,10 @@ class Website:
         self.port = self._server.server_port
         self.url = f"http://127.0.0.1:{self.port}"
 
-    def __enter__(self):
+    def __enter__(self) -> Self:
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
         return self
 
-    def __exit__(self, *error):
+    def __exit__(self, *error: object) -> None:
         self._server.shutdown()
         self._server.server_close()

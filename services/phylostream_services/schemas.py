@@ -6,14 +6,19 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from phylostream.messages import Analysis, DeadLetter, Event, Message, Sighting, Withdrawal
+from phylostream.alert_messages import Alert
+from phylostream.messages import Analysis, DeadLetter, Event, Hiding, Message, Sighting, Withdrawal
 from phylostream.sighting_fields import FIELDS
+from phylostream.source_health import HealthReport
 from phylostream_services.runtime.app import create_app
 
 MODELS: dict[str, type[Message]] = {
+    "alert": Alert,
     "analysis": Analysis,
     "dead-letter": DeadLetter,
     "event": Event,
+    "health-report": HealthReport,
+    "hiding": Hiding,
     "sighting": Sighting,
     "withdrawal": Withdrawal,
 }
@@ -42,8 +47,8 @@ def _asyncapi() -> dict[str, Any]:
         "payload": {"type": "string", "format": "binary"},
     }
     channels = {
-        "images": ("receive", {"file": file, "url": message("sighting")}),
-        "removals": ("receive", {"withdrawal": message("withdrawal")}),
+        "images": ("receive", {"file": file, "url": message("sighting"), "health": message("health-report")}),
+        "removals": ("receive", {"withdrawal": message("withdrawal"), "hiding": message("hiding")}),
         "provenance": ("send", {"event": message("event")}),
         "dead-letters": ("send", {"dead-letter": message("dead-letter")}),
     }

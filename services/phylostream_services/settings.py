@@ -156,6 +156,9 @@ class Settings(FetchSettings, DetectorSettings, ClusterSettings, StoreSettings):
     publish_token: str | None = setting(None, "Tokens that may publish.", secret=True)
     correct_token: str | None = setting(None, "Tokens that may take down, remove, detach and re-send.", secret=True)
     fetch_buckets: str | None = setting(None, "Buckets that an s3:// image_url may name, with commas between.")
+    trust_list: Path | None = setting(
+        None, "PEM certificates of those whose Content Credentials to trust.", exists=True
+    )
     retention_days: float | None = setting(None, "Forget what was last seen longer ago. Unset, nothing expires.", min=0)
     inbox_images: int = setting(1000, "Waiting uploads beyond which HTTP answers 429.", min=1)
     inbox_megabytes: int = setting(512, "Their total size beyond which HTTP answers 429.", min=1)

@@ -68,7 +68,7 @@ class Guard:
         self._allowed = {host.strip().lower().replace("[", "").replace("]", "") for host in allowed_hosts}
         self._resolver = resolver
         self._outside = outside or resolver
-        self._proxies = urllib.request.getproxies()
+        self._proxies = urllib.request.getproxies_environment()
 
     async def route(self, url: httpx.URL, port: int) -> Route:
         host = url.raw_host.decode()
@@ -94,7 +94,7 @@ class Guard:
 
     def _proxy(self, scheme: str, authority: str) -> httpx.URL | None:
         address = self._proxies.get(scheme) or self._proxies.get("all")
-        if not address or urllib.request.proxy_bypass(authority):
+        if not address or urllib.request.proxy_bypass_environment(authority, self._proxies):  # type: ignore[attr-defined]
             return None
         proxy = httpx.URL(address if "://" in address else f"http://{address}")
         if proxy.scheme != "http":

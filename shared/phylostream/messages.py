@@ -37,6 +37,16 @@ def _date(value: Any) -> datetime | None:
     return None if value is None or not str(value).strip() else parse_date(value)
 
 
+def _flag(value: Any) -> Any:
+    """Only a flag that is set is kept."""
+    return None if str(value).strip().lower() in ("none", "", "false", "0", "no") else value
+
+
+def _unless_unset(description: str) -> Any:
+    return Field(default=None, description=description, exclude_if=lambda value: value is None)
+
+
+Flag = Annotated[bool | None, BeforeValidator(_flag)]
 Text = Annotated[str | None, BeforeValidator(_text)]
 Date = Annotated[datetime | None, BeforeValidator(_date)]
 
@@ -58,6 +68,9 @@ class Sighting(Message):
     text: Text = Field(default=None, description="The caption")
     published_at: Date = Field(default=None, description="As the publisher states it; null if unknown")
     observed_at: Date = Field(default=None, description="When it reached the service; publishers cannot set it")
+    claimed_at: Date = _unless_unset("A date that the post gives itself, and that decides nothing")
+    graphic: Flag = _unless_unset("It is labelled adult or graphic, so the page blurs the picture")
+    archived: Flag = _unless_unset("It is imported from an archive, so it alerts nobody")
 
 
 class Change(Message):
@@ -195,3 +208,10 @@ class Withdrawal(Message):
     """A record for the removals topic. It removes a sighting, as when its post is deleted."""
 
     remove_sighting: str = Field(description="The sighting's id")
+
+
+class Hiding(Message):
+    """A record for the removals topic. It hides a sighting for a while, as when its account is deactivated."""
+
+    hide_sighting: str = Field(description="The sighting's id")
+    hidden: bool = Field(default=True, description="False shows it again")

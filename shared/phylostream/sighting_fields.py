@@ -8,7 +8,7 @@ from pydantic import ValidationError
 from phylostream.errors import RejectedError
 from phylostream.messages import Sighting
 
-FIELDS = ("sighting_id", "source", "page_url", "image_url", "text", "published_at")
+FIELDS = ("sighting_id", "source", "page_url", "image_url", "text", "published_at", "claimed_at", "graphic", "archived")
 MAX_CAPTION = 10_000  # characters; a longer caption is cut, since its start is still of use
 # In bytes. The first two are indexed, and PostgreSQL indexes at most 2,700 bytes of a row.
 MAX_LENGTHS = {"sighting_id": 2000, "source": 2000, "page_url": 8000, "image_url": 8000}
@@ -20,7 +20,9 @@ def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
     try:
         sighting = Sighting.model_validate({name: given.get(name) for name in FIELDS})
     except ValidationError as error:
-        raise RejectedError("bad_sighting", f"{error.errors()[0]['loc'][0]} must be text") from None
+        name = error.errors()[0]["loc"][0]
+        kind = "true or false" if name in ("graphic", "archived") else "text"
+        raise RejectedError("bad_sighting", f"{name} must be {kind}") from None
     for name, limit in MAX_LENGTHS.items():
         if len((getattr(sighting, name) or "").encode()) > limit:
             raise RejectedError("bad_sighting", f"{name} is longer than the limit of {limit} bytes")
@@ -31,4 +33,10 @@ def parse_sighting(fields: Mapping[str, Any]) -> Sighting:
 
 def stated_fields(sighting: Sighting) -> dict[str, str]:
     """What `parse_sighting` reads back."""
-    return sighting.model_dump(mode="json", include=set(FIELDS), exclude_none=True)
+    stated = sighting.model_dump(mode="json", include=set(FIELDS), exclude_none=True)
+    return {name: "true" if value is True else value for name, value in stated.items()}
+
+
+def address_of(sighting: Sighting) -> str:
+    """What is fetched for a sighting that comes with no file: its image, or else its page."""
+    return sighting.image_url or sighting.page_url or ""

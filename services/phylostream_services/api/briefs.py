@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from phylostream.store import groups, sightings
+from phylostream.store import groups, sightings, stored_credentials, visibility
 from phylostream.store.database import Connection
 from phylostream.store.rows import SightingRow
 
@@ -17,7 +17,15 @@ def brief(sighting: SightingRow | None) -> dict[str, Any] | None:
         "text": sighting.text,
         "at": sighting.seen_at,
         "stated": sighting.seen_at == sighting.published_at,
+        "claimed_at": sighting.claimed_at,
     }
+
+
+def labels(connection: Connection, group_id: str) -> dict[str, Any]:
+    """What some versions' files and sightings say, which bears on the whole picture."""
+    carried = stored_credentials.of_group(connection, group_id)
+    credentials = {image_id: found.model_dump() for image_id, found in carried.items()}
+    return {"credentials": credentials, "graphic": visibility.is_graphic_group(connection, group_id)}
 
 
 def overview(connection: Connection, group_id: str) -> dict[str, Any]:

@@ -12,7 +12,8 @@ from fastapi import Depends, Request
 from phylostream.curation import faults
 from phylostream.stages.lookup import SearchResult, search
 from phylostream.stages.phylogeny.lineages import Lineages
-from phylostream.store.database import OutageError
+from phylostream.store import visibility
+from phylostream.store.database import NotFoundError, OutageError
 from phylostream_services.api.listeners import Listeners
 from phylostream_services.api.refusals import BusyError
 from phylostream_services.runtime.resources import Arguments, Resources, Result
@@ -28,7 +29,9 @@ class Service:
     def __init__(self, shared: Resources) -> None:
         self.shared, self.settings, self.store, self.fetch = shared, shared.settings, shared.store, shared.fetch
         self.listeners = Listeners(shared)
-        self.thumbnails: TTLCache[tuple[str, int], bytes] = TTLCache(THUMBNAIL_BYTES, THUMBNAIL_SECONDS, getsizeof=len)
+        self.thumbnails: TTLCache[tuple[str, int, bool], bytes] = TTLCache(
+            THUMBNAIL_BYTES, THUMBNAIL_SECONDS, getsizeof=len
+        )
         self.body_bytes = 0  # of the requests that are in memory
         self.search_fetches = asyncio.Semaphore(SEARCH_FETCHES)
         self._pixel_threads = ThreadPoolExecutor(PIXEL_THREADS, "pixels")
@@ -49,6 +52,9 @@ class Service:
             self._pixel_jobs -= 1
 
     def read_for_pixels(self, image_id: str) -> bytes:
+        with self.store.database.connect() as connection:
+            if visibility.is_withheld(connection, image_id):
+                raise NotFoundError(f"image {image_id} is hidden")
         return faults.read_for_pixels(self.store, image_id)
 
     async def search(self, data: bytes) -> SearchResult:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Query, Response
 from phylostream.store import groups, reading
 from phylostream.store.rows import moment
 from phylostream_services.api.access import READ
+from phylostream_services.api.briefs import labels
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import After, GroupPage, GroupSummary, HeldGroup, Limit, PathId
 
@@ -36,6 +37,7 @@ def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Respon
     """One group's tree. An absorbed group's id gives the group that it ended up in, under that group's own id."""
     with context.store.database.read() as connection:
         group = reading.read_group(connection, group_id, reading.Sightings.FIRST_OF_EACH_IMAGE)
+        labelled = labels(connection, group.row.id)
         placements = {entry.image_id: entry.placement for entry in group.entries}
         if trees not in (None, "1"):
             with context.lineages.borrow(connection, group.row) as lineage:
@@ -54,5 +56,5 @@ def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Respon
     ]
     roots = [image_id for image_id, placed in placements.items() if placed.parent is None]
     document = {"id": group.row.id, "revision": group.row.revision, "size": group.row.size, "roots": roots}
-    body = orjson.dumps(document | {"images": members}, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY)
+    body = orjson.dumps(document | labelled | {"images": members}, option=orjson.OPT_UTC_Z | orjson.OPT_SERIALIZE_NUMPY)
     return Response(body, media_type="application/json")

@@ -9,17 +9,17 @@ from PIL import Image as Pillow
 
 from phylostream.curation import admission, faults
 from phylostream.imaging.decoding import check_length
-from phylostream.imaging.thumbnails import thumbnail
+from phylostream.imaging.thumbnails import blank, blurred, thumbnail
 from phylostream.messages import Receipt
 from phylostream.sighting_fields import FIELDS
 from phylostream.stages.feature.intake import read_publication
-from phylostream.stages.lookup import SearchResult
-from phylostream.store import images, inbox, reading, sightings
+from phylostream.store import images, inbox, reading, sightings, visibility
 from phylostream.store.database import Connection, NotFoundError
 from phylostream.store.rows import ImageRow
 from phylostream_services.api.access import PUBLISH, READ
 from phylostream_services.api.bodies import FILE_OR_URL, Body
 from phylostream_services.api.context import Context
+from phylostream_services.api.link_search import SearchAnswer, search_for
 from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
 from phylostream_services.api.refusals import BusyError
 
@@ -33,7 +33,10 @@ router = APIRouter(prefix="/v1", tags=["images"])
     "/images", status_code=202, dependencies=[PUBLISH], openapi_extra=FILE_OR_URL | {"parameters": _PARAMETERS}
 )
 async def publish(request: Request, body: Body, context: Context) -> Receipt:
-    """Publish a file, or JSON with an `image_url`. Files with one `key`, or else from one address, stay in order."""
+    """Publish a file, or JSON with an `image_url`, or with only a `page_url` for that page's pictures.
+
+    Files with one `key`, or else from one address, stay in order.
+    """
     fields = dict(request.query_params)
     sighting, data = read_publication(body, fields)
     if data is not None:
@@ -67,7 +70,7 @@ def get_image(image_id: PathId, context: Context) -> ImageStatus:
 def list_sightings(image_id: PathId, context: Context, after: After = 0, limit: Limit = 100) -> SightingPage:
     with context.store.database.read() as connection:
         is_removed = reading.read_image(connection, image_id).status == "removed"
-        page = [] if is_removed else sightings.of_image(connection, image_id, after, limit + 1)
+        page = [] if is_removed else sightings.shown_of_image(connection, image_id, after, limit + 1)
     last = page[limit - 1].number if len(page) > limit else None
     return SightingPage(sightings=[row.sighting for row in page[:limit]], next=last)
 
@@ -94,34 +97,40 @@ async def get_file(image_id: PathId, request: Request, context: Context) -> Resp
 
 @router.get("/images/{image_id}/thumbnail", dependencies=[READ], response_class=Response, responses=_AN_IMAGE)
 async def get_thumbnail(
-    image_id: PathId, request: Request, context: Context, size: Annotated[int, Query(ge=16, le=2048)] = 320
+    image_id: PathId,
+    request: Request,
+    context: Context,
+    size: Annotated[int, Query(ge=16, le=2048)] = 320,
+    veiled: Annotated[bool, Query(description="Blur it if it is graphic, and give a blank if it is hidden")] = False,
 ) -> Response:
     """An upright JPEG with no metadata, at most `size` pixels a side."""
+    is_withheld, blur = await context.shared.read(_is_withheld_or_graphic, image_id) if veiled else (False, False)
+    if is_withheld:
+        return Response(blank(), media_type="image/jpeg", headers={"Cache-Control": "no-store"})
     await context.shared.read(_held, image_id)
-    headers = _revalidated(f"{image_id}-{size}")
+    headers = _revalidated(f"{image_id}-{size}{'-blurred' * blur}")
     if request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=304, headers=headers)
-    if (data := context.thumbnails.get((image_id, size))) is None:
-        data = await context.compute(lambda: thumbnail(context.read_for_pixels(image_id), size))
-        context.thumbnails[image_id, size] = data
+    if (data := context.thumbnails.get((image_id, size, blur))) is None:
+        data = await context.compute(lambda: (blurred if blur else thumbnail)(context.read_for_pixels(image_id), size))
+        context.thumbnails[image_id, size, blur] = data
     return Response(data, media_type="image/jpeg", headers=headers)
 
 
 @router.post("/search", dependencies=[READ], openapi_extra=FILE_OR_URL)
-async def search(request: Request, body: Body, context: Context) -> SearchResult:
-    """Find the group of a file, or of JSON's `image_url`, and where it would sit in the tree. Nothing is stored."""
-    sighting, data = read_publication(body, dict(request.query_params))
-    if data is not None:
-        return await context.search(data)
-    if context.search_fetches.locked():
-        raise BusyError("too many URLs are being fetched")
-    async with context.search_fetches:
-        return await context.search(await context.fetch(sighting.image_url or ""))
+async def search(request: Request, body: Body, context: Context) -> SearchAnswer:
+    """Find the group of a file, of JSON's `image_url` or of each picture of its `page_url`, and where it would sit in
+    the tree. Nothing is stored."""
+    return (await search_for(context, *read_publication(body, dict(request.query_params)))).answer
+
+
+def _is_withheld_or_graphic(connection: Connection, image_id: str) -> tuple[bool, bool]:
+    return visibility.is_withheld(connection, image_id), visibility.is_graphic(connection, image_id)
 
 
 def _held(connection: Connection, image_id: str) -> ImageRow:
     image = images.get(connection, image_id)
-    if not (image and image.has_file):
+    if not (image and image.has_file) or visibility.is_withheld(connection, image_id):
         raise NotFoundError(f"the file of image {image_id} is not held")
     return image
 

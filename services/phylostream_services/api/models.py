@@ -7,12 +7,13 @@ from typing import Annotated, Any
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field
 
+from phylostream.imaging.credentials import Credentials
 from phylostream.messages import DeadLetter, Group, Image, Message, Sighting, Status
 from phylostream.phylogeny.describe.edits import Edits
 from phylostream.store.database import NotFoundError
 from phylostream.store.reading import PublishedImage
 
-_FILE_FIELDS = ("code", "reason", "width", "height", "format", "length", "claims")
+_FILE_FIELDS = ("code", "reason", "width", "height", "format", "length", "claims", "credentials")
 
 
 def _id(text: str) -> str:
@@ -41,7 +42,8 @@ class ImageStatus(Message):
     height: int | None = None
     format: str | None = None
     length: int | None = Field(default=None, description="In bytes")
-    claims: dict[str, str] | None = Field(default=None, description="What its EXIF and IPTC say, unverified")
+    claims: dict[str, str] | None = Field(default=None, description="What its EXIF, XMP and IPTC say, unverified")
+    credentials: Credentials | None = None
 
     @classmethod
     def of(cls, image: PublishedImage) -> "ImageStatus":
@@ -63,6 +65,8 @@ class HeldGroup(Group):
     images: list[HeldImage]  # type: ignore[assignment]
     roots: list[str]
     size: int
+    credentials: dict[str, Credentials] = Field(description="The Content Credentials of those images that carry any")
+    graphic: bool = Field(description="A sighting of it is labelled adult or graphic")
 
 
 class GroupSummary(Message):

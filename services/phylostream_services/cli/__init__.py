@@ -10,6 +10,7 @@ import typer
 
 from phylostream.errors import PhylostreamError
 from phylostream_services.cli import (
+    alerts,
     analyze,
     calibrate,
     correct,
@@ -40,6 +41,7 @@ COMMANDS: list[Callable[..., None]] = [
     publish.publish,
     subscribe.subscribe,
     search.search,
+    alerts.sources,
     correct.takedown,
     correct.remove_sighting,
     correct.detach,
@@ -53,6 +55,7 @@ COMMANDS: list[Callable[..., None]] = [
 for command in COMMANDS:
     app.command()(with_flags(command))
 app.add_typer(watch.watch, name="watch")
+app.add_typer(alerts.alerts, name="alerts")
 
 
 def _print_version(is_asked: bool) -> None:

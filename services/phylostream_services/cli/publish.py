@@ -13,7 +13,9 @@ from phylostream_services.settings import ClientSettings
 if TYPE_CHECKING:
     from phylostream.messages import Sighting
 
-    Item = tuple[Path | None, Sighting]  # with no path, the sighting's image_url is to be fetched
+    Item = tuple[
+        Path | None, Sighting
+    ]  # with no path, the sighting's image_url, or else its page_url, is to be fetched
 
 
 def publish(
@@ -22,10 +24,11 @@ def publish(
     manifest: Annotated[Path | None, typer.Option(help="A CSV file with a sighting to a row.")] = None,
     sighting_id: Annotated[str | None, typer.Option(help="By default, made from the image and the rest.")] = None,
     source: Annotated[str | None, typer.Option(help="The outlet or account; by default, the file's path.")] = None,
-    page_url: Annotated[str | None, typer.Option(help="The page that shows the image.")] = None,
+    page_url: Annotated[str | None, typer.Option(help="The page that shows it. Alone: publish its pictures.")] = None,
     image_url: Annotated[str | None, typer.Option(help="Where a file was downloaded from.")] = None,
     text: Annotated[str | None, typer.Option(help="The caption.")] = None,
     published_at: Annotated[str | None, typer.Option(help="ISO 8601, RFC 2822 or epoch time.")] = None,
+    archived: Annotated[bool, typer.Option("--archived", help="Alert nobody, as with any manifest.")] = False,
     spread: Annotated[bool, typer.Option("--spread", help="Use all of Kafka's partitions, giving up order.")] = False,
 ) -> None:
     """Send images to a broker or to a running service, and print a line of JSON for each."""
@@ -34,18 +37,22 @@ def publish(
     from phylostream.sighting_fields import parse_sighting
 
     stated = {"sighting_id": sighting_id, "source": source, "page_url": page_url, "image_url": image_url, "text": text}
-    shared = parse_sighting(stated | {"published_at": published_at})
+    shared = parse_sighting(stated | {"published_at": published_at, "archived": archived})
     items = list(_find(targets or [], shared))
     if manifest:
         from phylostream_services.sources.manifest import read_manifest
 
-        defaults = shared.model_dump(exclude_none=True)
+        defaults = shared.model_dump(exclude_none=True) | {"archived": True}
         items += [
             (path, shared.model_copy(update=defaults | row.model_dump(exclude_none=True)))
             for path, row in read_manifest(manifest)
         ]
+    if page_url and not (targets or manifest):
+        items = [(None, shared)]
     if not items:
-        raise PhylostreamError("there is nothing to publish: name some files, folders or URLs, or give --manifest")
+        raise PhylostreamError(
+            "there is nothing to publish: name some files, folders or URLs, or give --page-url or --manifest"
+        )
     if sighting_id and len(items) > 1:
         raise PhylostreamError("--sighting-id names one sighting, but there are several images")
     if refused := asyncio.run(_send(settings, items, ordered=not spread)):
@@ -73,6 +80,7 @@ async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: b
     from phylostream.imaging.files import read_file
     from phylostream.plain_text import escape_controls
     from phylostream.redaction import redact
+    from phylostream.sighting_fields import address_of
 
     refused = 0
     async with settings.client(ordered=ordered) as client:
@@ -80,11 +88,11 @@ async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: b
             try:
                 data = read_file(path) if path else None
                 # The same command run twice makes the same sightings, so an interrupted one can simply be repeated.
-                content = sighting.model_dump_json().encode() + (data or b"")
+                content = sighting.model_dump_json(exclude={"archived"}).encode() + (data or b"")
                 sighting.sighting_id = sighting.sighting_id or hashlib.sha256(content).hexdigest()[:32]
                 receipt = await client.publish(data, sighting)
             except RejectedError as error:
-                print(escape_controls(f"{path or redact(sighting.image_url or '')}: {error}"), file=sys.stderr)
+                print(escape_controls(f"{path or redact(address_of(sighting))}: {error}"), file=sys.stderr)
                 refused += 1
             else:
                 line = orjson.dumps(receipt.model_dump() | {"source": sighting.source}).decode()

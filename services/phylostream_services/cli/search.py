@@ -12,7 +12,9 @@ from phylostream_services.settings import HttpSettings
 
 
 def search(
-    image: Annotated[str, typer.Argument(help="An image file, or its http(s) address.", metavar="PATH|URL")],
+    image: Annotated[
+        str, typer.Argument(help="An image file, or the address of one or of a page.", metavar="PATH|URL")
+    ],
     as_json: Annotated[bool, typer.Option("--json", help="Print the service's answer as JSON.")] = False,
     *,
     settings: HttpSettings,
@@ -25,7 +27,7 @@ def search(
     from phylostream.plain_text import escape_controls
 
     is_url = image.lower().startswith(("http://", "https://"))
-    body: dict[str, Any] = {"json": {"image_url": image}} if is_url else {"content": read_file(Path(image))}
+    body: dict[str, Any] = {"json": {"page_url": image}} if is_url else {"content": read_file(Path(image))}
 
     async def ask() -> Any:
         async with HttpClient(settings.url, settings.token) as client:
@@ -35,8 +37,19 @@ def search(
     if as_json:
         sys.stdout.buffer.write(escape_controls(response.text).encode() + b"\n")
     else:
-        for line in _account(response.json(), str(response.url).removesuffix("v1/monitor/check")):
+        for line in _accounts(response.json(), str(response.url).removesuffix("v1/monitor/check")):
             print("".join(letter if letter.isprintable() else " " for letter in line))  # captions cannot give orders
+
+
+def _accounts(answer: dict[str, Any], monitor: str) -> Iterator[str]:
+    if not (page := answer["page"]):
+        yield from _account(answer, monitor)
+        return
+    yield ", ".join(filter(None, [page["title"], page["outlet"], (page["published_at"] or "")[:10]]))
+    for picture in page["pictures"]:
+        yield from ("", picture["image_url"], *_account(picture, monitor))
+    for url in page["unavailable"]:
+        yield from ("", url, "It could not be had just now.")
 
 
 def _account(answer: dict[str, Any], page: str) -> Iterator[str]:

@@ -12,11 +12,11 @@ from phylostream.stages.feature.intake import read_publication
 from phylostream.stages.lookup import SearchResult
 from phylostream.store.database import NotFoundError
 from phylostream.store.store import Store
-from phylostream_services.api import image_routes
 from phylostream_services.api.access import READ
 from phylostream_services.api.bodies import Body
 from phylostream_services.api.briefs import overview
 from phylostream_services.api.context import Context
+from phylostream_services.api.link_search import search_for
 from phylostream_services.api.models import PathId
 from phylostream_services.monitor import views
 
@@ -77,15 +77,21 @@ def edge(context: Context, image_id: PathId, parent: str | None = None) -> Respo
 @router.post("/check")
 async def check(request: Request, body: Body, context: Context) -> Response:
     """A search, with what the page says of its answer, and a preview, since a browser may not show the file."""
-    result = await image_routes.search(request, body, context)
-    _, data = read_publication(body, dict(request.query_params))
-    return _json(result.model_dump(mode="json") | await context.compute(_describe, context.store, result, data))
+    search = await search_for(context, *read_publication(body, dict(request.query_params)))
+    answer, page = search.answer.model_dump(mode="json"), search.answer.page
+    results = page.pictures if page else [search.answer]
+    details = [
+        await context.compute(_describe, context.store, *each) for each in zip(results, search.files, strict=True)
+    ]
+    if page:
+        answer["page"]["pictures"] = [one | more for one, more in zip(answer["page"]["pictures"], details, strict=True)]
+    return _json(answer | details[0])
 
 
-def _describe(store: Store, result: SearchResult, data: bytes | None) -> dict[str, Any]:
+def _describe(store: Store, result: SearchResult, data: bytes) -> dict[str, Any]:
+    preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode()
     if not result.group_id:
-        return {}
-    preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode() if data else None
+        return {"preview": preview}
     with store.database.read() as connection:
         found = overview(connection, result.group_id)
         nearest = result.image_id if result.known else result.placement and result.placement.parent

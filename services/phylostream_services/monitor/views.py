@@ -4,7 +4,7 @@ from typing import Any
 
 from phylostream.store import ranking, reading, sightings, watches
 from phylostream.store.database import Connection, NotFoundError
-from phylostream_services.api.briefs import brief
+from phylostream_services.api.briefs import brief, labels
 from phylostream_services.api.models import ImageStatus
 
 SUGGESTED_SOURCES = 100
@@ -54,7 +54,7 @@ def story(connection: Connection, group_id: str) -> dict[str, Any]:
         "sighting_count": group.row.sighting_count,
         "source_count": group.row.source_count,
         "watches": [watch.image_id for watch in watches.of_group(connection, group.row.id)],
-    }
+    } | labels(connection, group.row.id)
 
 
 def version(connection: Connection, image_id: str) -> dict[str, Any]:

@@ -5,9 +5,10 @@ import contextlib
 from collections.abc import Sequence
 from functools import partial
 
+from phylostream_services.alerts import dispatch
 from phylostream_services.pipeline.agents import AGENTS
 from phylostream_services.pipeline.delivery import Delivery
-from phylostream_services.pipeline.jobs import announcing, downloads, rebuilding, tidying
+from phylostream_services.pipeline.jobs import announcing, downloads, rebuilding, tidying, trusting
 from phylostream_services.pipeline.jobs.leasing import Job, keep_running, run_under_lease
 from phylostream_services.pipeline.jobs.relay import relay
 from phylostream_services.pipeline.transport.cluster import Cluster
@@ -61,6 +62,9 @@ class Pipeline:
             "journal": partial(tidying.wipe_journal, shared),
             "damaged files": partial(tidying.recheck_files, shared),
             "outdated trees": partial(rebuilding.rebuild_trees, shared),
+            "trust list": partial(trusting.apply_trust_list, shared),
+            "noticing alerts": partial(dispatch.notice, shared),
+            "delivering alerts": partial(dispatch.deliver, shared),
         }
         if isinstance(link, Cluster):
             jobs["outbox"]["events"] = partial(relay, shared, link.producer, "provenance")

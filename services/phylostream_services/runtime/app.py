@@ -5,12 +5,14 @@ from importlib.metadata import version
 from fastapi import Depends, FastAPI
 
 from phylostream_services.api import (
+    alert_routes,
     correction_routes,
     event_routes,
     export_routes,
     group_routes,
     image_routes,
     refusals,
+    source_routes,
     status_routes,
     watch_routes,
 )
@@ -35,6 +37,6 @@ def create_app(*, monitor: bool = True) -> FastAPI:
         app.include_router(group_routes.router)
         app.include_router(event_routes.router)
         app.include_router(correction_routes.router)
-        for part in (site, routes, watch_routes, export_routes):
+        for part in (site, routes, watch_routes, export_routes, source_routes, alert_routes):
             app.include_router(part.router)
     return app

@@ -9,12 +9,14 @@ from typing import TypeVar, TypeVarTuple
 
 from phylostream.detection.detector import DEFAULT_THRESHOLD, Densities
 from phylostream.fetching import Fetcher
+from phylostream.imaging.credentials import read_trust_list
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.store import uploads
 from phylostream.store.database import Connection, Database
 from phylostream.store.inbox import Depth
 from phylostream.store.objects import read_reference
+from phylostream_services.alerts.destinations import Destinations
 from phylostream_services.runtime import metrics
 from phylostream_services.runtime.health import Health
 from phylostream_services.runtime.wakeup import Wakeup
@@ -30,6 +32,7 @@ class Resources:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.store = settings.store()
+        self.trust_list = read_trust_list(settings.trust_list) if settings.trust_list else None
         self.health = Health()
         self.process_id = uuid.uuid4().hex
         self.uploaded = Wakeup()  # this process has put a file in the inbox
@@ -48,8 +51,12 @@ class Resources:
         return index
 
     @cached_property
-    def _fetcher(self) -> Fetcher:
-        return Fetcher(listed(self.settings.fetch_hosts))
+    def fetcher(self) -> Fetcher:
+        return self.settings.fetcher()
+
+    @cached_property
+    def destinations(self) -> Destinations:
+        return Destinations(self.settings)
 
     def new_lineages(self, share: float = 1) -> Lineages:
         return Lineages(self.store, int(share * self.settings.cache_megabytes * 2**20))
@@ -60,7 +67,7 @@ class Resources:
     async def fetch(self, url: str) -> bytes:
         if url.lower().startswith("s3://"):
             return await asyncio.to_thread(read_reference, url, listed(self.settings.fetch_buckets))
-        return (await self._fetcher.fetch(url)).body
+        return (await self.fetcher.fetch(url)).body
 
     async def read(self, query: Callable[[Connection, *Arguments], Result], *arguments: *Arguments) -> Result:
         """Call a function of the store off the event loop. Each of its statements stands alone."""

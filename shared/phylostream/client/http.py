@@ -9,12 +9,14 @@ from urllib.parse import quote
 
 import httpx
 
+from phylostream.alert_messages import AlertRule, AlertRules, Occasion
 from phylostream.client.base import Client, UnreachableError
 from phylostream.client.filters import Filter
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.messages import Event, Receipt, Sighting
 from phylostream.redaction import redact
 from phylostream.sighting_fields import stated_fields
+from phylostream.source_health import SourceHealth, Sources
 
 PATIENCE = 10  # seconds spent on a service that does not answer: enough for a restart, short for a wrong address
 
@@ -44,6 +46,35 @@ class HttpClient(Client):
 
     async def remove_sighting(self, sighting_id: str) -> None:
         await self.request("DELETE", f"/v1/sightings/{quote(sighting_id, safe='')}")
+
+    async def hide_sighting(self, sighting_id: str, hidden: bool = True) -> None:
+        await self.request("PUT" if hidden else "DELETE", f"/v1/hidden-sightings/{quote(sighting_id, safe='')}")
+
+    async def search_page(self, url: str) -> dict[str, Any]:
+        """The answer of `POST /v1/search` for a page's lead picture, with those for all its pictures under `page`."""
+        return dict((await self.request("POST", "/v1/search", json={"page_url": url})).json())
+
+    async def report_source(self, health: SourceHealth) -> None:
+        await self.request("POST", "/v1/sources", json=health.model_dump(mode="json"))
+
+    async def sources(self) -> list[SourceHealth]:
+        return Sources.model_validate_json((await self.request("GET", "/v1/sources")).content).sources
+
+    async def add_alert(
+        self, when: Occasion, to: str, *, name: str | None = None, monitor_url: str | None = None
+    ) -> AlertRule:
+        """A webhook's signing secret is in this answer, and in no other."""
+        rule = {"when": when, "to": to, "name": name, "monitor_url": monitor_url}
+        return AlertRule.model_validate_json((await self.request("POST", "/v1/alerts", json=rule)).content)
+
+    async def alerts(self) -> list[AlertRule]:
+        return AlertRules.model_validate_json((await self.request("GET", "/v1/alerts")).content).alerts
+
+    async def test_alert(self, rule_id: str) -> None:
+        await self.request("POST", f"/v1/alerts/{quote(rule_id, safe='')}/test")
+
+    async def delete_alert(self, rule_id: str) -> None:
+        await self.request("DELETE", f"/v1/alerts/{quote(rule_id, safe='')}")
 
     async def events(self, only: Filter | None = None, *, from_start: bool = False) -> AsyncGenerator[Event, None]:
         only = only or Filter()

@@ -17,8 +17,9 @@ from phylostream.client.filters import Filter
 from phylostream.client.origins import Origin, origins_of
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
-from phylostream.messages import Event, Receipt, Sighting, Withdrawal
+from phylostream.messages import Event, Hiding, Receipt, Sighting, Withdrawal
 from phylostream.sighting_fields import stated_fields
+from phylostream.source_health import HealthReport, SourceHealth
 
 Headers = Sequence[tuple[str, bytes]]
 
@@ -82,6 +83,15 @@ class KafkaClient(Client):
     async def remove_sighting(self, sighting_id: str) -> None:
         record = Withdrawal(remove_sighting=sighting_id).model_dump_json().encode()
         await self._producer.send("removals", [("", record)])
+
+    async def hide_sighting(self, sighting_id: str, hidden: bool = True) -> None:
+        record = Hiding(hide_sighting=sighting_id, hidden=hidden).model_dump_json().encode()
+        await self._producer.send("removals", [("", record)])
+
+    async def report_source(self, health: SourceHealth) -> None:
+        await self._producer.send(
+            "images", [(health.id, HealthReport(source_health=health).model_dump_json().encode())]
+        )
 
     async def events(self, only: Filter | None = None, *, from_start: bool = False) -> AsyncGenerator[Event, None]:
         consumer = AIOKafkaConsumer(

@@ -1,13 +1,15 @@
 """Take a sighting into the inbox, or say why it cannot be."""
 
+import contextlib
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import UTC, datetime
 
 from phylostream.errors import RejectedError
 from phylostream.imaging import decoding
 from phylostream.messages import Position, Receipt, Sighting
 from phylostream.redaction import redact, stored_id
+from phylostream.sighting_fields import address_of
 from phylostream.store import images, inbox, outbox, sightings, uploads
 from phylostream.store.database import Connection, Database
 from phylostream.store.inbox import InboxRow
@@ -57,7 +59,7 @@ def admit_url(connection: Connection, sighting: Sighting, record: Position | Non
     given_id, sighting = _stamped(sighting)
     sighting_id = _check_not_withdrawn(connection, sighting)
     if waiting := inbox.of_sighting(connection, sighting_id):
-        if not _same_url(waiting.sighting.image_url, sighting.image_url):
+        if not _is_awaited(waiting.sighting, sighting):
             raise id_reused()
         return Receipt(image_id=waiting.image_id, sighting_id=given_id)
     held = sightings.get(connection, sighting_id)
@@ -68,15 +70,25 @@ def admit_url(connection: Connection, sighting: Sighting, record: Position | Non
     return Receipt(image_id=None, sighting_id=given_id)
 
 
-def fill(database: Database, row: InboxRow, data: bytes) -> None:
-    """Replace a URL by the file that it gave, unless either has been removed meanwhile."""
+def fill(database: Database, row: InboxRow, found: Sequence[Sighting], lead: bytes | None) -> None:
+    """Replace a URL by the file that it gave, unless either has been removed meanwhile.
+
+    A page gives several sightings. All take its place at once: the first with its file, if that could be had.
+    """
 
     def take_its_place(connection: Connection) -> None:
         if not inbox.remove(connection, row.number):
             raise RejectedError("removed", "this sighting has been removed")
+        for sighting in found if lead is None else found[1:]:
+            with contextlib.suppress(RejectedError):  # it was published before, and removed
+                admit_url(connection, sighting, row.record)
 
     try:
-        admit_file(database, row.sighting, data, row.sighting.sighting_id or "", row.record, take_its_place)
+        if lead is not None:
+            admit_file(database, found[0], lead, found[0].sighting_id or "", row.record, take_its_place)
+        else:
+            with database.write() as connection:
+                take_its_place(connection)
     except RejectedError as error:
         with database.write() as connection:
             give_up(connection, row, error)
@@ -116,6 +128,11 @@ def _check_not_withdrawn(connection: Connection, sighting: Sighting) -> str:
     if sightings.is_withdrawn(connection, sighting_id):
         raise RejectedError("removed", "this sighting has been removed")
     return sighting_id
+
+
+def _is_awaited(waiting: Sighting, again: Sighting) -> bool:
+    """A page's sighting may have gained its picture's URL since."""
+    return _same_url(address_of(waiting) if again.image_url else waiting.page_url, address_of(again))
 
 
 def _same_url(one: str | None, other: str | None) -> bool:

@@ -46,7 +46,8 @@ def resend(store: Store, number: int) -> None:
     if letter.image_id and data and not letter.sighting:
         with store.database.write() as connection:
             return faults.clear(connection, letter.image_id)
-    if letter.sighting is None or not (data or kept.image_url):
+    is_page = letter.stage == "inbox" and letter.sighting and letter.sighting.page_url
+    if letter.sighting is None or not (data or kept.image_url or is_page):
         reason = f"dead letter {number} would fail again ({letter.code}), as no sound file is kept; publish one"
         raise RejectedError("not_kept", reason)
 

@@ -4,6 +4,7 @@ import functools
 import io
 import json
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic import Field
@@ -62,6 +63,15 @@ def read_credentials(data: bytes, trust_list: str | None = None) -> Credentials 
         return Credentials(state="remote" if "remote manifest" in str(error).lower() else "unreadable")
     except (ValueError, LookupError, TypeError, AttributeError):  # an assertion may hold anything
         return Credentials(state="unreadable")
+
+
+def read_trust_list(path: Path) -> str:
+    """The certificates of a PEM file, without the comments between them."""
+    blocks = re.findall(rb"-----BEGIN CERTIFICATE-----[A-Za-z0-9+/=\s]+-----END CERTIFICATE-----", path.read_bytes())
+    if not blocks:
+        raise PhylostreamError(f"the trust list {path} has no PEM certificates")
+    offline_context(trust_list := b"\n".join(blocks).decode())
+    return trust_list
 
 
 @functools.cache

@@ -5,10 +5,23 @@ from PIL import Image
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.encoding import encode
 
+BLURRED_DETAIL = 7  # patches along the longer side
+
 
 def thumbnail(data: bytes, longest: int = 320) -> bytes:
     """An upright JPEG with no metadata, at most `longest` pixels a side."""
     return encode(shrunk(Image.fromarray(decode(data, longest=longest).pixels), longest), quality=82)
+
+
+def blurred(data: bytes, longest: int = 320) -> bytes:
+    """A thumbnail of which only patches of colour are left."""
+    image = shrunk(Image.fromarray(decode(data, longest=longest).pixels), longest)
+    return encode(shrunk(image, BLURRED_DETAIL).resize(image.size, Image.Resampling.BICUBIC), quality=82)
+
+
+def blank() -> bytes:
+    """Stands for an image that is not to be shown."""
+    return encode(Image.new("RGB", (48, 32), "gray"), quality=82)
 
 
 def shrunk(image: Image.Image, longest: int) -> Image.Image:

@@ -72,7 +72,7 @@ def read_article(document: Fetched) -> Article:
         (rendition for image in _story_images(root, base) for rendition in renditions_of(image, base)),
     )
     publishers = [*nodes, *(publisher for story in stories for publisher in _listed(story.get("publisher")))]
-    logos = [logo.url for node in publishers for logo in _linked_images(node, by_id, base, "logo")]
+    logos = (logo.url for node in publishers for logo in _linked_images(node, by_id, base, "logo"))
     titles = [meta.get("og:title"), meta.get("twitter:title"), *(story.get("headline") for story in stories)]
     dates = [*map(meta.get, _DATES[:2]), *(story.get("datePublished") for story in stories), *map(meta.get, _DATES[2:])]
     title = next((title for title in titles if title and isinstance(title, str)), root.xpath("string(//title)"))
@@ -81,7 +81,7 @@ def read_article(document: Fetched) -> Article:
         outlet=outlet_of(document.url),
         title=" ".join(html.unescape(title).split()),
         published_at=_first_date([*dates, root.xpath("string(//article//time/@datetime)")]),
-        photos=gather_photos(renditions, logos)[:MAX_PHOTOS],
+        photos=gather_photos(renditions, itertools.islice(logos, MAX_RENDITIONS))[:MAX_PHOTOS],
         feeds=[
             url
             for link in root.iter("link")
@@ -127,7 +127,7 @@ def _linked_images(node: Any, by_id: dict[str, Node], base: str, name: str = "im
 def _story_images(root: HtmlElement, base: str) -> Iterator[HtmlElement]:
     """The images of the story itself: not those around it, nor those that advertise another page."""
     # The story is the article with the headline; other articles are teasers.
-    choices = ("(//h1/ancestor::article)[1]", "(//main)[1]", "(//article)[1]", "//body")
+    choices = ("(//article[descendant::h1[1]])[1]", "(//main)[1]", "(//article)[1]", "//body")
     story = next((found[0] for path in choices if (found := root.xpath(path)) and found[0].xpath("(.//img)[1]")), root)
     for image in itertools.islice(story.iter("img"), MAX_RENDITIONS):
         around = {part.tag for part in itertools.takewhile(lambda part: part is not story, image.iterancestors())}

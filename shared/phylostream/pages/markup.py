@@ -10,6 +10,8 @@ from lxml.html import HtmlElement
 from phylostream.messages import storable
 from phylostream.pages.renditions import Rendition, absolute, is_image_file, is_tiny, number
 
+MAX_TEXT_ELEMENTS = 1000  # text is only ever a caption
+
 # Lazy loaders keep the real address aside, and put a stand-in where a browser looks.
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "src")
 _SOURCE_SETS = ("data-srcset", "data-lazy-srcset", "srcset")
@@ -27,7 +29,7 @@ def parse_html(text: str) -> HtmlElement:
 
 def text_of(element: HtmlElement) -> str:
     pieces = []
-    for event, node in etree.iterwalk(element, events=("start", "end")):
+    for event, node in itertools.islice(etree.iterwalk(element, events=("start", "end")), 2 * MAX_TEXT_ELEMENTS):
         pieces.append(" " if node.tag in _BLOCKS else "")
         if event == "start" and node.tag not in ("script", "style"):
             pieces.append(node.text or "")

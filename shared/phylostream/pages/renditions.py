@@ -18,7 +18,8 @@ _SIZE_IN_PATH = re.compile(
     r"|/(\d{2,4})x\d{1,4}(?=/)|/(?:[a-z]{1,2}_[\w.:]+,)*w_(\d+)(?:,[^/]+)?(?=/)"  # Thumbor, Cloudinary
     r"|/styles/[\w-]+/public(?=/)"  # Drupal
 )
-_FLICKR_SIZE = re.compile(r"(/\d+_[0-9a-f]+)_[a-z](?=\.\w+$)")
+_FLICKR_SIZE = re.compile(r"(/\d+_[0-9a-f]+)_([a-z])(?=\.\w+$)")
+_FLICKR_WIDTHS = {"t": 100, "q": 150, "m": 240, "n": 320, "w": 400, "z": 640, "c": 800, "b": 1024, "h": 1600}
 _WIDTH_PARAMETERS = ("w", "width", "resize", "fit", "imwidth")
 _SIZE_PARAMETER = re.compile(r"w|h|width|height|imwidth|size|q|quality|resize|fit|crop|dpr|auto|fm|format|strip|ssl")
 _SIGNATURE_PARAMETER = re.compile(r"s|sig|signature|token|auth|itok|expires|policy|key-pair-id|x-amz-.*|utm_.*")
@@ -149,7 +150,8 @@ def _width_in(url: str) -> int | None:
     parts = urlsplit(url)
     stated = [value.split(",")[0] for name, value in parse_qsl(parts.query) if name.lower() in _WIDTH_PARAMETERS]
     stated += [width for match in _SIZE_IN_PATH.finditer(parts.path) for width in match.groups()]
-    return next(filter(None, map(number, stated)), None)
+    flickr = _FLICKR_SIZE.search(parts.path)
+    return next(filter(None, map(number, stated)), _FLICKR_WIDTHS.get(flickr[2]) if flickr else None)
 
 
 def _resized_original(url: str) -> str:

@@ -9,13 +9,14 @@ from urllib.parse import urlsplit
 from sqlalchemy import Connection, Row, bindparam, func, select
 
 from phylostream.messages import Position, Sighting
+from phylostream.sighting_fields import address_of
 from phylostream.store import uploads
 from phylostream.store.rows import digest, select_row
 from phylostream.store.tables import IS_FILE, inbox
 from phylostream.store.uploads import Upload
 
 PAGE = 200  # rows read at once
-MAX_URLS = 10_000  # waiting, beyond which HTTP takes no more
+MAX_URLS = 10_000  # due, beyond which HTTP takes no more; those of a failing host must not shut out the rest
 LONGEST_WAIT = 2 * 86_400  # seconds; a row that is due later than this was written under a wrong clock
 
 
@@ -33,7 +34,7 @@ class InboxRow(NamedTuple):
 class Depth(NamedTuple):
     uploads: int
     length: int  # of those uploads, in bytes
-    urls: int  # counted up to MAX_URLS
+    urls: int  # that are due, counted up to MAX_URLS
 
 
 _SELECT = select_row(InboxRow, inbox)
@@ -41,7 +42,8 @@ _THIS = inbox.c.number == bindparam("row")
 _GET, _INSERT = _SELECT.where(_THIS), inbox.insert()
 _OF_SIGHTING = _SELECT.where(inbox.c.sighting_id == bindparam("id"))
 _DELETE = inbox.delete().where(_THIS).returning(inbox.c.upload, inbox.c.length)
-_URLS = select(func.count()).select_from(select(inbox.c.number).where(~IS_FILE).limit(MAX_URLS).subquery())
+_IS_DUE = ~IS_FILE & (inbox.c.due_at <= bindparam("now"))
+_URLS = select(func.count()).select_from(select(inbox.c.number).where(_IS_DUE).limit(MAX_URLS).subquery())
 _DEPTH = select(func.count(), func.coalesce(func.sum(inbox.c.length), 0), _URLS.scalar_subquery()).where(IS_FILE)
 _UPLOADS = (
     select(inbox.c.number, inbox.c.lane)
@@ -52,7 +54,7 @@ _UPLOADS = (
 
 
 def add_url(connection: Connection, sighting: Sighting, record: Position | None) -> None:
-    connection.execute(_INSERT, _values(sighting, record) | {"lane": _host(sighting.image_url or "")})
+    connection.execute(_INSERT, _values(sighting, record) | {"lane": _host(address_of(sighting))})
 
 
 def add_file(
@@ -85,7 +87,7 @@ def remove(connection: Connection, number: int) -> bool:
 
 
 def depth(connection: Connection) -> Depth:
-    count, length, urls = connection.execute(_DEPTH).one()
+    count, length, urls = connection.execute(_DEPTH, {"now": time.time()}).one()
     return Depth(count, int(length), urls)
 
 
@@ -96,9 +98,11 @@ def lanes_after(connection: Connection, number: int) -> dict[int, str]:
 
 def next_url(connection: Connection, busy: Sequence[int], full_hosts: Sequence[str]) -> InboxRow | None:
     now = time.time()
-    due = _SELECT.where(~IS_FILE, ~inbox.c.due_at.between(now, now + LONGEST_WAIT))
-    free = due.where(inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
-    return _typed(connection.execute(free.order_by(inbox.c.number).limit(1)).first())
+    free = _SELECT.where(~IS_FILE, inbox.c.number.not_in(busy), inbox.c.lane.not_in(full_hosts))
+    for is_due in (inbox.c.due_at <= now, inbox.c.due_at > now + LONGEST_WAIT):  # apart, so that each uses the index
+        if row := connection.execute(free.where(is_due).order_by(inbox.c.due_at).limit(1)).first():
+            return _typed(row)
+    return None
 
 
 def postpone(connection: Connection, number: int, seconds: float) -> None:

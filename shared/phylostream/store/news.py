@@ -27,6 +27,11 @@ class Withdrawn:
 
 
 @dataclass(frozen=True)
+class Unhidden(Sighted):
+    """As a sighting, but no stage sends a note of it."""
+
+
+@dataclass(frozen=True)
 class Redated:
     """The earliest date that is stated for an image has changed."""
 
@@ -67,11 +72,12 @@ class Repaired:
 
 
 Departure = Removed | Detached
-News = Sighted | Withdrawn | Redated | Absorbed | Founded | Departure | Outdated | Repaired
+News = Sighted | Unhidden | Withdrawn | Redated | Absorbed | Founded | Departure | Outdated | Repaired
 
 _KINDS: dict[str, TypeAdapter[News]] = {kind.__name__.lower(): TypeAdapter(kind) for kind in News.__args__}
 _COLUMNS = ("image_id", "sighting_id")  # corrections look news up by these; its other fields are JSON
 _IS_DEPARTURE = (news.c.kind == "removed") | (news.c.kind == "detached")
+_IS_SIGHTING = news.c.kind.in_(["sighted", "unhidden"])
 _IS_UNANNOUNCED = news.c.kind.in_(_KINDS.keys() - {"sighted"})  # the stages send a note with each sighting
 
 _SELECT = select(*news.c["number", "group_id", "position", "attempts", "kind", "image_id", "sighting_id", "detail"])
@@ -152,7 +158,12 @@ def drop_removed_id(connection: Connection, image_id: str) -> None:
 
 
 def drop_sighting(connection: Connection, sighting_id: str) -> None:
-    connection.execute(news.delete().where(news.c.sighting_id == sighting_id, news.c.kind == "sighted"))
+    connection.execute(news.delete().where(news.c.sighting_id == sighting_id, _IS_SIGHTING))
+
+
+def awaits_sighting(connection: Connection, group_id: str, sighting_id: str) -> bool:
+    waiting = _OF_GROUP.where(news.c.sighting_id == sighting_id, _IS_SIGHTING)
+    return connection.execute(waiting, {"group": group_id}).first() is not None
 
 
 def groups_waiting(connection: Connection, before: float, limit: int | None) -> Sequence[str]:
@@ -167,7 +178,7 @@ def unannounced(connection: Connection, after: int = 0) -> dict[int, str]:
 
 
 def corrections_waiting(connection: Connection) -> Sequence[int]:
-    kinds = "removed", "detached", "founded", "withdrawn"
+    kinds = "removed", "detached", "founded", "withdrawn", "unhidden"
     return connection.scalars(select(news.c.number).where(news.c.kind.in_(kinds))).all()
 
 

@@ -57,7 +57,8 @@ def spreading(connection: Connection, hours: int, source: str | None, limit: int
 
 
 def busiest_sources(connection: Connection, limit: int) -> list[str]:
-    latest = select(sightings.c.source).order_by(sightings.c.seen_at.desc()).limit(SOURCES_SAMPLE)
+    shown = select(sightings.c.source).where(sightings.c.group_id.is_not(None))
+    latest = shown.order_by(sightings.c.seen_at.desc()).limit(SOURCES_SAMPLE)
     return [name for name, _ in Counter(filter(None, connection.scalars(latest).all())).most_common(limit)]
 
 

@@ -35,6 +35,7 @@ class ImageRow(NamedTuple):
     format: str | None
     length: int | None
     claims: dict[str, Any] | None
+    credentials: dict[str, Any] | None
     codebook: str | None
     group_id: str | None
     indexed: bool
@@ -110,10 +111,14 @@ class SightingRow(NamedTuple):
     page_url: str | None
     image_url: str | None
     text: str | None
+    claimed_at: float | None
+    graphic: bool | None
+    archived: bool | None
 
     @property
     def fields(self) -> dict[str, Any]:
         """Those of a `Sighting`. A group can have thousands, and a model is slow to make."""
+        seldom = {"claimed_at": moment(self.claimed_at), "graphic": self.graphic, "archived": self.archived}
         return {
             "sighting_id": self.sighting_id,
             "source": self.source,
@@ -122,7 +127,7 @@ class SightingRow(NamedTuple):
             "text": self.text,
             "published_at": moment(self.published_at),
             "observed_at": moment(self.observed_at),
-        }
+        } | {name: value for name, value in seldom.items() if value}
 
     @property
     def sighting(self) -> Sighting:

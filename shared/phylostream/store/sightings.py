@@ -9,14 +9,15 @@ from phylostream.messages import Sighting
 from phylostream.redaction import id_digest
 from phylostream.store.database import upsert
 from phylostream.store.rows import SightingRow, select_row
-from phylostream.store.tables import sightings, withdrawals
+from phylostream.store.tables import hidden_sightings, sightings, withdrawals
 
 SELECT = select_row(SightingRow, sightings)
 IN_TIME = sightings.c.seen_at, sightings.c.number
+IS_SHOWN = ~select(hidden_sightings).where(hidden_sightings.c.sighting_id == sightings.c.sighting_id).exists()
 _THIS = sightings.c.sighting_id == bindparam("id")
 _GET, _UPDATE = SELECT.where(_THIS), sightings.update().where(_THIS)
 _INSERT = sightings.insert().returning(*SELECT.selected_columns)
-_PUBLISH = _UPDATE.returning(*SELECT.selected_columns)
+_PUBLISH = _UPDATE.where(IS_SHOWN).returning(*SELECT.selected_columns)
 _OF_IMAGE = SELECT.where(sightings.c.image_id == bindparam("image"), sightings.c.number > bindparam("after"))
 _PAGE = _OF_IMAGE.order_by(sightings.c.number).limit(bindparam("limit"))
 _WITHDRAWN = select(withdrawals.c.digest).where(withdrawals.c.digest == bindparam("digest"))
@@ -32,6 +33,7 @@ def add(connection: Connection, sighting: Sighting, image_id: str, attempts: int
     published_at = sighting.published_at.timestamp() if sighting.published_at else None
     seen_at = observed_at if published_at is None else min(published_at, observed_at)
     times = {"observed_at": observed_at, "published_at": published_at, "seen_at": seen_at}
+    times["claimed_at"] = sighting.claimed_at.timestamp() if sighting.claimed_at else None
     values = dict(sighting) | times | {"image_id": image_id, "attempts": attempts}
     return SightingRow._make(connection.execute(_INSERT, values).one())
 
@@ -40,13 +42,20 @@ def set_attempts(connection: Connection, sighting_id: str, attempts: int) -> Non
     connection.execute(_UPDATE, {"id": sighting_id, "attempts": attempts})
 
 
-def publish(connection: Connection, sighting_id: str, group_id: str) -> SightingRow:
-    return SightingRow._make(connection.execute(_PUBLISH, {"id": sighting_id, "group_id": group_id}).one())
+def publish(connection: Connection, sighting_id: str, group_id: str) -> SightingRow | None:
+    """None if it is hidden."""
+    row = connection.execute(_PUBLISH, {"id": sighting_id, "group_id": group_id}).first()
+    return SightingRow._make(row) if row else None
 
 
 def of_image(connection: Connection, image_id: str, after: int = 0, limit: int = 2**31 - 1) -> list[SightingRow]:
     """In the order of their arrival, from the one after a number."""
     rows = connection.execute(_PAGE, {"image": image_id, "after": after, "limit": limit})
+    return [SightingRow._make(row) for row in rows]
+
+
+def shown_of_image(connection: Connection, image_id: str, after: int, limit: int) -> list[SightingRow]:
+    rows = connection.execute(_PAGE.where(IS_SHOWN), {"image": image_id, "after": after, "limit": limit})
     return [SightingRow._make(row) for row in rows]
 
 
@@ -56,11 +65,13 @@ def some_of(connection: Connection, image_ids: Sequence[str], limit: int) -> lis
 
 
 def count_of_image(connection: Connection, image_id: str) -> int:
-    return connection.execute(select(func.count()).where(sightings.c.image_id == image_id)).scalar_one()
+    return connection.execute(select(func.count()).where(sightings.c.image_id == image_id, IS_SHOWN)).scalar_one()
 
 
 def earliest_of_image(connection: Connection, image_id: str) -> SightingRow | None:
-    row = connection.execute(SELECT.where(sightings.c.image_id == image_id).order_by(*IN_TIME).limit(1)).first()
+    row = connection.execute(
+        SELECT.where(sightings.c.image_id == image_id, IS_SHOWN).order_by(*IN_TIME).limit(1)
+    ).first()
     return SightingRow._make(row) if row else None
 
 
@@ -88,6 +99,7 @@ def span(connection: Connection) -> tuple[float | None, float | None]:
 
 
 def delete(connection: Connection, sighting_ids: Sequence[str]) -> None:
+    connection.execute(hidden_sightings.delete().where(hidden_sightings.c.sighting_id.in_(sighting_ids)))
     connection.execute(sightings.delete().where(sightings.c.sighting_id.in_(sighting_ids)))
 
 

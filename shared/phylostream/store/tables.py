@@ -57,7 +57,9 @@ images = Table(
     Column("reason", Text),
     Column("format", Text),
     Column("length", Integer),  # in bytes
-    Column("claims", JSON(none_as_null=True)),  # EXIF and IPTC, unverified
+    Column("claims", JSON(none_as_null=True)),  # EXIF, XMP and IPTC, unverified
+    Column("credentials", JSON(none_as_null=True)),
+    Column("trust_digest", Text),  # of the trust list that its credentials were validated against; null with none
     Column("codebook", Text),  # its features and index entries can be compared only with those of the same one
     Column("group_id", Text),
     Column("indexed", Boolean, nullable=False, default=False),
@@ -68,6 +70,8 @@ images = Table(
 )
 HAS_CODE = images.c.code.is_not(None)
 Index("images_with_faults", images.c.id, sqlite_where=HAS_CODE, postgresql_where=HAS_CODE)
+HAS_CREDENTIALS = images.c.trust_digest.is_not(None)
+Index("images_by_trust", images.c.trust_digest, sqlite_where=HAS_CREDENTIALS, postgresql_where=HAS_CREDENTIALS)
 
 features = Table(
     "features",
@@ -83,7 +87,7 @@ sightings = Table(
     _number(),
     Column("sighting_id", Text, nullable=False, unique=True),
     Column("image_id", Text, nullable=False, index=True),
-    Column("group_id", Text),  # null until its event is published
+    Column("group_id", Text),  # null until its event is published, and while it is hidden
     _count("attempts"),  # by the feature stage
     Column("seen_at", Double, nullable=False),  # published_at if that is known and not in the future, else observed_at
     Column("observed_at", Double, nullable=False),
@@ -92,12 +96,19 @@ sightings = Table(
     Column("page_url", Text),
     Column("image_url", Text),
     Column("text", Text),
+    Column("claimed_at", Double),
+    Column("graphic", Boolean),  # true or null, as is the next
+    Column("archived", Boolean),
     Index("sightings_by_group", "group_id", "seen_at", "source"),
     Index("sightings_by_source", "source", "seen_at", "group_id"),
     Index("sightings_by_group_and_source", "group_id", "source"),
     Index("sightings_by_time", "seen_at", "group_id", "source"),
     sqlite_autoincrement=True,
 )
+IS_GRAPHIC = sightings.c.graphic.is_not(None)
+Index("sightings_graphic", sightings.c.group_id, sqlite_where=IS_GRAPHIC, postgresql_where=IS_GRAPHIC)
+
+hidden_sightings = Table("hidden_sightings", metadata, Column("sighting_id", Text, primary_key=True))
 
 # Removed sightings, by the hash of their ids, so that a redelivery cannot bring one back.
 withdrawals = Table("withdrawals", metadata, Column("digest", Text, primary_key=True))
@@ -244,6 +255,7 @@ inbox = Table(
 IS_FILE = inbox.c.image_id.is_not(None)
 # A topic can bring a million URLs at once, and the files must be found among them many times a second.
 Index("inbox_files", inbox.c.number, inbox.c.length, sqlite_where=IS_FILE, postgresql_where=IS_FILE)
+Index("inbox_urls", inbox.c.due_at, sqlite_where=~IS_FILE, postgresql_where=~IS_FILE)
 
 upload_parts = Table(
     "upload_parts",
@@ -265,6 +277,45 @@ trash = Table(
     metadata,
     Column("image_id", Text, primary_key=True),
     Column("claimed_at", Double),  # when a process began to delete its file
+)
+
+source_reports = Table(
+    "source_reports",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("received_at", Double, nullable=False, index=True),
+    Column("report", JSON, nullable=False),
+)
+
+alert_rules = Table(
+    "alert_rules",
+    metadata,
+    Column("id", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("occasion", "destination", "shown_as", "monitor_url")),
+    *(Column(name, Text) for name in ("name", "secret", "message", "error")),
+    *(Column(name, Double, nullable=False) for name in ("created_at", "due_at")),
+    Column("delivered_at", Double),
+    _count("after_event"),
+    _count("attempts"),
+)
+
+alert_findings = Table(
+    "alert_findings",
+    metadata,
+    Column("rule_id", Text, primary_key=True),
+    Column("group_id", Text, primary_key=True),
+    *(Column(name, Text, nullable=False) for name in ("image_id", "sighting_id", "summary")),
+    _count("times"),
+    *(Column(name, Double, nullable=False) for name in ("due_at", "hold")),
+    Index("alert_findings_waiting", "rule_id", "times"),
+)
+
+alert_notices = Table(
+    "alert_notices",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    _count("level"),
 )
 
 marks = Table("marks", metadata, Column("name", Text, primary_key=True), _count("value"))

@@ -13,7 +13,7 @@ class Recorder(Client):
     """Keeps what it is sent. `faults` are raised first, one for each attempt; None lets an attempt through."""
 
     def __init__(self):
-        self.sent, self.removed, self.faults = [], [], []
+        self.sent, self.removed, self.faults, self.hidden, self.health = [], [], [], set(), {}
 
     async def _send(self, image, sighting):
         if self.faults and (fault := self.faults.pop(0)):
@@ -23,6 +23,12 @@ class Recorder(Client):
 
     async def remove_sighting(self, sighting_id):
         self.removed.append(sighting_id)
+
+    async def hide_sighting(self, sighting_id, hidden=True):
+        (self.hidden.add if hidden else self.hidden.discard)(sighting_id)
+
+    async def report_source(self, health):
+        self.health[health.name] = health.model_copy()
 
     def events(self, only=None, *, from_start=False):
         raise UnreachableError("a source never follows events")
@@ -42,7 +48,7 @@ def fetcher(site):
     async def loopback(host, port):
         return ["127.0.0.1"]
 
-    return Fetcher([f"127.0.0.1:{site.port}"], resolver=loopback)
+    return Fetcher([f"127.0.0.1:{site.port}", "news.example", "feeds.feedburner.com"], resolver=loopback)
 
 
 @pytest.fixture
@@ -51,9 +57,9 @@ def client():
 
 
 @pytest.fixture
-def publisher(client, fetcher, monkeypatch):
+def publisher(client, monkeypatch):
     monkeypatch.setattr(publisher_module, "RETRY_SECONDS", 0)
-    return Publisher(client, fetcher)
+    return Publisher(client)
 
 
 @pytest.fixture

@@ -25,6 +25,10 @@ export async function request(path, { query, json, ...options } = {}) {
 
 const PIXELS = { small: 160, medium: 640, large: 1600 };
 
-export const thumbnailUrl = (id, size = "small") => `v1/images/${id}/thumbnail?size=${PIXELS[size]}`;
+/** The images that the user has asked to see although they are graphic. */
+export const revealed = new Set();
+
+export const thumbnailUrl = (id, size = "small") =>
+  `v1/images/${id}/thumbnail?size=${PIXELS[size]}${revealed.has(id) ? "" : "&veiled=true"}`;
 export const groupUrl = (id, image) => withQuery(`#/groups/${id}`, { image });
 export const edgeUrl = (id, parent) => withQuery(`#/edges/${id}`, { parent });

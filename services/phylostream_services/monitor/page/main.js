@@ -5,14 +5,16 @@ import { html, put } from "./dom.js";
 import { sentence } from "./format.js";
 import { keepCurrent } from "./live.js";
 import { attempt, loading, notice } from "./parts/feedback.js";
+import { alerts } from "./views/alerts.js";
 import { check } from "./views/check.js";
 import { edge } from "./views/edge.js";
 import { group } from "./views/group.js";
 import { signIn } from "./views/sign-in.js";
+import { sources } from "./views/sources.js";
 import { spreading } from "./views/spreading.js";
 import { watching } from "./views/watching.js";
 
-const VIEWS = new Map(Object.entries({ "": spreading, groups: group, edges: edge, check, watching }));
+const VIEWS = new Map(Object.entries({ "": spreading, groups: group, edges: edge, check, watching, alerts, sources }));
 const main = document.querySelector("main");
 let current;
 

@@ -3,16 +3,17 @@
 import time
 from collections.abc import Sequence
 
-from phylostream.curation import admission, corrections, erasure, faults, rejections
+from phylostream.curation import admission, corrections, erasure, faults, hiding, rejections
 from phylostream.errors import RejectedError
 from phylostream.imaging import decoding
-from phylostream.messages import Sighting, Withdrawal
+from phylostream.messages import Hiding, Sighting, Withdrawal
 from phylostream.redaction import redacted
+from phylostream.source_health import HealthReport
 from phylostream.stages.description import Description
-from phylostream.stages.feature.intake import Arrival, read_record, salvage_sighting
+from phylostream.stages.feature.intake import Arrival, Request, read_record, salvage_sighting
 from phylostream.stages.records import Extracted, GroupNews, Note, Record, Uploaded
 from phylostream.stages.stage import Stage
-from phylostream.store import images, inbox, news, outbox, sightings, trash, uploads
+from phylostream.store import images, inbox, news, outbox, sightings, source_reports, trash, uploads
 from phylostream.store.database import ConflictError, Connection
 from phylostream.store.rows import ImageRow, State
 
@@ -27,6 +28,12 @@ class FeatureStage(Stage):
         if isinstance(arrival, Withdrawal):
             with self.store.database.write() as connection:
                 corrections.remove_sighting(connection, arrival.remove_sighting)
+        elif isinstance(arrival, Hiding):
+            with self.store.database.write() as connection:
+                hiding.set_hidden(connection, arrival.hide_sighting, arrival.hidden)
+        elif isinstance(arrival, HealthReport):
+            with self.store.database.write() as connection:
+                source_reports.save(connection, arrival.source_health)
         elif arrival and arrival.data is None:
             with self.store.database.write() as connection:
                 admission.admit_url(connection, arrival.sighting, arrival.record)
@@ -60,7 +67,7 @@ class FeatureStage(Stage):
                     rejections.reject(connection, self.name, image.id, error)
         return _notes(image)
 
-    def _open(self, record: Record) -> Arrival | Withdrawal | None:
+    def _open(self, record: Record) -> Arrival | Request | None:
         request = read_record(record)
         if not isinstance(request, Uploaded):
             return request

@@ -10,29 +10,37 @@ from typing import Any
 from pydantic import ValidationError
 
 from phylostream.errors import RejectedError
-from phylostream.messages import Position, Sighting, Withdrawal, storable
+from phylostream.messages import Hiding, Position, Sighting, Withdrawal, storable
 from phylostream.redaction import stored_id
-from phylostream.sighting_fields import FIELDS, parse_sighting
+from phylostream.sighting_fields import FIELDS, address_of, parse_sighting
+from phylostream.source_health import HealthReport
 from phylostream.stages.records import Record, Uploaded
 
 MAX_JSON_BYTES = 2**20
 _JSON_START = re.compile(rb"(\xef\xbb\xbf)?\s*\{|\xff\xfe\{|\xfe\xff\0\{")  # no image format starts like this
 
+Request = Withdrawal | Hiding | HealthReport  # what a record may be besides a sighting
+
 
 @dataclass(frozen=True)
 class Arrival:
     sighting: Sighting
-    data: bytes | None  # None: the sighting's image_url is still to be fetched
+    data: bytes | None  # None: the sighting's image_url, or else its page_url, is still to be fetched
     record: Position | None = None
     inbox: int | None = None  # the row that it waits in
 
 
-def read_record(record: Record) -> Arrival | Uploaded | Withdrawal:
+def read_record(record: Record) -> Arrival | Uploaded | Request:
     fields = _json_fields(record.value)
     if record.position and record.position.topic.endswith(".removals"):
         return _withdrawal(fields)
-    if "remove_sighting" in fields:  # or whoever may publish could also erase
-        reason = f"{stored_id(str(fields['remove_sighting']))[:500]} was not removed: send that to the removals topic"
+    if "source_health" in fields:
+        try:
+            return HealthReport.model_validate(fields)
+        except ValidationError:
+            raise RejectedError("bad_record", "a source's report does not follow its schema") from None
+    for name in fields.keys() & {"remove_sighting", "hide_sighting"}:  # or whoever may publish could also erase
+        reason = f"{stored_id(str(fields[name]))[:500]} was not removed: send that to the removals topic"
         raise RejectedError("wrong_topic", reason)
     if "inbox" in fields and "image_url" not in fields:
         with contextlib.suppress(ValidationError):
@@ -42,12 +50,12 @@ def read_record(record: Record) -> Arrival | Uploaded | Withdrawal:
 
 
 def read_publication(body: bytes, fields: dict[str, str]) -> tuple[Sighting, bytes | None]:
-    """The sighting in a body and its headers or query, and the file; or None if its `image_url` is to be fetched."""
+    """The sighting in a body and its headers or query, and the file; or None if a URL is to be fetched."""
     sighting = parse_sighting(fields | _json_fields(body))
     if not is_json(body):
         return sighting, None if sighting.image_url and not body else body
-    if not sighting.image_url:
-        raise RejectedError("bad_sighting", "a JSON sighting needs an image_url")
+    if not address_of(sighting):
+        raise RejectedError("bad_sighting", "a JSON sighting needs an image_url or a page_url")
     return sighting, None
 
 
@@ -67,11 +75,15 @@ def salvage_sighting(record: Record) -> Sighting:
     return _stamped(parse_sighting(kept), record)
 
 
-def _withdrawal(fields: dict[str, Any]) -> Withdrawal:
+def _withdrawal(fields: dict[str, Any]) -> Withdrawal | Hiding:
     try:
+        if "hide_sighting" in fields:
+            return Hiding.model_validate(fields | {"hide_sighting": storable(str(fields["hide_sighting"]))})
         return Withdrawal(remove_sighting=storable(Withdrawal.model_validate(fields).remove_sighting))
     except ValidationError:
-        raise RejectedError("bad_record", 'a removal must be {"remove_sighting": ID}') from None
+        raise RejectedError(
+            "bad_record", 'a removal must be {"remove_sighting": ID} or {"hide_sighting": ID}'
+        ) from None
 
 
 def _headers(record: Record) -> dict[str, str]:

@@ -10,6 +10,7 @@ from phylostream.store.rows import GroupRow
 
 EVENT_TYPES: dict[type, EventType] = {
     news.Sighted: "phylostream.image.sighted.v1",
+    news.Unhidden: "phylostream.image.sighted.v1",
     news.Withdrawn: "phylostream.sighting.removed.v1",
     news.Absorbed: "phylostream.group.merged.v1",
     news.Founded: "phylostream.image.detached.v1",
@@ -62,8 +63,9 @@ def _cause_and_totals(
     match what:
         case news.Sighted(image_id, sighting_id, detection):
             sighting = sightings.publish(connection, sighting_id, group.id)
-            cause = {"image_id": image_id, "sighting": sighting.sighting, "detection": detection}
-            return cause, groups.totals_with(connection, group, sighting)
+            cause = {"image_id": image_id, "sighting": sighting and sighting.sighting, "detection": detection}
+            if sighting:
+                return cause, groups.totals_with(connection, group, sighting)
         case news.Withdrawn(image_id, sighting_id) | news.Removed([image_id], str(sighting_id)):
             cause = {"image_id": image_id, "removed_sighting_id": sighting_id}
         case news.Redated(image_id):

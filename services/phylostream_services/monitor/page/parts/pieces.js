@@ -18,7 +18,9 @@ export function confidence(probability) {
 export const when = (sighting) => `${sighting.stated ? "" : "received "}${moment(sighting.at)}`;
 
 export function byline(sighting) {
-  return html("p.byline", {}, outward(sighting.page_url, sourceOf(sighting)), html("span.muted", {}, when(sighting)));
+  const claim = sighting.claimed_at != null && html("span.badge.doubtful", {}, `Claims ${moment(sighting.claimed_at)}`);
+  const source = outward(sighting.page_url, sourceOf(sighting));
+  return html("p.byline", {}, source, html("span.muted", {}, when(sighting)), claim);
 }
 
 export function sightingRow(sighting, groupId) {

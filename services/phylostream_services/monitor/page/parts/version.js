@@ -3,19 +3,19 @@
 import { edgeUrl, request } from "../api.js";
 import { html } from "../dom.js";
 import { count, dimensions, fileSize, sentence } from "../format.js";
+import { fileClaims } from "./claims.js";
 import { attempt, confirmed, toast } from "./feedback.js";
-import { byline, confidence, facts, thumbnail } from "./pieces.js";
+import { byline, confidence, thumbnail } from "./pieces.js";
 
 /** `branch` has the ids of this version and of all that derive from it. */
 export function versionPanel(image, branch, groupSize) {
-  const claims = Object.entries(image.claims ?? {}).map(([name, value]) => [sentence(name), value]);
   const detaching = (ids, label) =>
     html("button.quiet", { onclick: () => detach(image, ids), "data-key": label }, label);
   return [
     html("div.preview", {}, thumbnail(image.id, "medium", "The selected version")),
     lineage(image),
     html("h3", {}, image.sighting_count > 1 ? `First of ${count(image.sighting_count, "sighting")}` : "Seen at"),
-    image.earliest ? byline(image.earliest) : html("p.muted", {}, "Its sightings were removed."),
+    image.earliest ? byline(image.earliest) : html("p.muted", {}, "Its sightings were removed or hidden."),
     html("h3", {}, "File"),
     html(
       "p.byline",
@@ -23,8 +23,7 @@ export function versionPanel(image, branch, groupSize) {
       `${image.format}, ${dimensions(image)}, ${fileSize(image.length)}`,
       html("a", { href: `v1/images/${image.id}/file`, download: true, "data-key": "file" }, "Download untouched"),
     ),
-    html("h3", {}, "The file claims ", html("span.badge.doubtful", {}, "Unverified")),
-    claims.length ? facts(claims) : html("p.muted", {}, "No date or credit in its EXIF or IPTC."),
+    fileClaims(image),
     groupSize > 1 &&
       html(
         "footer",

@@ -4,6 +4,7 @@ import { groupUrl, request } from "../api.js";
 import { html, put } from "../dom.js";
 import { count, day, sentence } from "../format.js";
 import { heading, loading, notice } from "../parts/feedback.js";
+import { linkedPage } from "../parts/linked-page.js";
 import { byline, confidence, fileButton, thumbnail } from "../parts/pieces.js";
 
 export async function check(page) {
@@ -15,13 +16,13 @@ export async function check(page) {
     const ticket = (latest = {});
     put(result, loading("Searching…"));
     const view = await request("monitor/check", { method: "POST", signal, ...options }).then(
-      (answer) => (answer.group ? found(answer) : missing(answer.searched)),
+      (answer) => (answer.page ? linkedPage(answer.page, described) : described(answer)),
       (error) => notice("That could not be checked", sentence(error.message)),
     );
     if (ticket === latest) put(result, view);
   }
   const byFile = (file) => search({ body: file });
-  const byUrl = (url) => search({ json: { image_url: url } });
+  const byUrl = (url) => search({ json: { page_url: url } });
 
   function receive(event, transfer) {
     const [file] = transfer.files;
@@ -46,7 +47,7 @@ export async function check(page) {
     event.preventDefault();
     byUrl(address.value);
   };
-  const zone = html("section.dropzone", {}, html("h2", {}, "Drop or paste an image"), form);
+  const zone = html("section.dropzone", {}, html("h2", {}, "Drop or paste an image, or a link to one or to an article"), form);
   const dragging = (active) => (event) => {
     event.preventDefault();
     zone.classList.toggle("active", active);
@@ -62,6 +63,8 @@ export async function check(page) {
   page.show("Check an image", heading("Check an image", lead), zone, result);
 }
 
+const described = (answer) => (answer.group ? found(answer) : missing(answer.searched));
+
 function missing({ images, first_seen_at: first, last_seen_at: last }) {
   const dates = first ? `, seen from ${day(first)} to ${day(last)}` : "";
   const text = `Searched ${count(images, "image")}${dates}. That does not show that the picture is new: only that no source followed here has carried it.`;
@@ -72,12 +75,7 @@ function found({ group, placement, relative, known, preview }) {
   const link = groupUrl(group.id, relative.id);
   const step = (label, picture, ...more) =>
     html("figure", {}, picture, html("figcaption", {}, html("h3", {}, label), more));
-  const yours = step(
-    "Your image",
-    preview
-      ? html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" })
-      : html("p.thumbnail.absent", {}, "The file at that address"),
-  );
+  const yours = step("Your image", html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" }));
   const role = known ? "The same file" : placement?.parent ? "Its likeliest parent" : "The least-edited copy held";
   const theirs = step(
     role,

@@ -3,10 +3,12 @@
 import { groupUrl, request } from "../api.js";
 import { html, put, redraw } from "../dom.js";
 import { ago, count, sentence, sourceOf } from "../format.js";
+import { credentialsFinding } from "../parts/claims.js";
 import { attempt, loading } from "../parts/feedback.js";
 import { when } from "../parts/pieces.js";
 import { Timeline } from "../parts/timeline.js";
 import { Tree } from "../parts/tree.js";
+import { graphicFinding } from "../parts/veil.js";
 import { versionPanel } from "../parts/version.js";
 
 const OLD_SECONDS = 30 * 86_400; // a silence after which a picture counts as having resurfaced
@@ -51,7 +53,7 @@ export async function group(page) {
     const selected = story.images.find((image) => image.id === chosen) ?? root;
     const firstSightings = new Map(story.sightings.toReversed().map((sighting) => [sighting.image_id, sighting]));
     redraw(header, headline(story), actions(story, root, reload));
-    redraw(findings, findingsOf(story, root));
+    redraw(findings, graphicFinding(story), credentialsFinding(story), findingsOf(story, root));
     tree.update(story.images, firstSightings, selected.id);
     timeline.update(story);
     showVersion();

@@ -1,0 +1,1 @@
+"""Tell a person or a program of what happens: noticing it, wording it, and delivering it."""

@@ -1,0 +1,135 @@
+"""Decide from a provenance event whether anything is worth telling."""
+
+import statistics
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+from phylostream.alert_messages import Occasion
+from phylostream.messages import Change, Update
+from phylostream.store import alert_findings, groups, images, rates, sightings, watches
+from phylostream.store.alert_findings import Notice
+from phylostream.store.database import Connection
+from phylostream.store.rates import HOUR
+from phylostream.store.rows import SightingRow, moment
+
+DAY = 24 * HOUR
+FRESH = DAY  # a sighting that was published longer than this before it arrived is history, and alerts nobody
+SILENCE = 30 * DAY  # after which a picture counts as being back
+SPREADING_SOURCES = 3  # in a day
+TAKE_OFF_SOURCES = 5  # in an hour, however quiet the stream
+OWN_FACTOR = 3  # times the picture's own usual hour
+STREAM_FACTOR = 2  # times a busy hour, the ninth decile, of the other pictures
+LEAST_STREAM_SAMPLE = 10  # pictures' hours; fewer say nothing of what is usual
+TAKE_OFF_QUIET = 6 * HOUR  # in which a picture is told of again only if its rate has grown by OWN_FACTOR
+DOCTORING = {"content": "something put in, taken out or replaced", "hidden": "a part hidden"}
+
+
+class Happening(NamedTuple):
+    occasion: Occasion
+    group_id: str  # of the picture that it concerns
+    sighting: SightingRow
+    summary: str  # in our words only
+
+
+class Observer:
+    """Looks at a batch of events. `notices` gathers what must not be told again, to be stored with its findings."""
+
+    def __init__(self, connection: Connection, wanted: Collection[Occasion], now: float) -> None:
+        self._connection = connection
+        self._wanted = wanted
+        self._now = now
+        self._rated: set[str] = set()
+        self.notices: dict[str, Notice] = {}
+
+    def happenings(self, update: Update) -> Iterator[Happening]:
+        sighting = sightings.get(self._connection, update.sighting.sighting_id or "") if update.sighting else None
+        if sighting and sighting.group_id and _is_fresh(sighting):
+            summaries = {"watched": self._watched, "taking_off": self._taking_off, "resurfaced": self._resurfaced}
+            for occasion in self._wanted:
+                if occasion in summaries and (summary := summaries[occasion](update, sighting, sighting.group_id)):
+                    yield Happening(occasion, sighting.group_id, sighting, summary)
+        if "doctored" in self._wanted:
+            for change in update.changes:
+                yield from self._doctored(change)
+
+    def _watched(self, update: Update, sighting: SightingRow, group_id: str) -> str | None:
+        began = [watch.created_at for watch in watches.of_group(self._connection, group_id)]
+        if not began or sighting.observed_at < min(began):
+            return None
+        return "A new version of a watched picture was seen." if update.detection else "A watched picture was seen."
+
+    def _resurfaced(self, _: Update, sighting: SightingRow, group_id: str) -> str | None:
+        before = rates.seen_before(self._connection, sighting)
+        if before is None or sighting.seen_at - before < SILENCE:
+            return None
+        first = moment(groups.living(self._connection, group_id).first_seen_at or before)
+        days = round((sighting.seen_at - before) / DAY)
+        return f"A picture that was first seen on {first:%Y-%m-%d} is back after {days:,} days."
+
+    def _taking_off(self, _: Update, sighting: SightingRow, group_id: str) -> str | None:
+        if group_id in self._rated:  # the store is read as it now stands, so once in a batch is enough
+            return None
+        self._rated.add(group_id)
+        hour_ago = sighting.observed_at - HOUR
+        sources, told = rates.recent_sources(self._connection, group_id, hour_ago), self._notice(f"off {group_id}")
+        if sources < TAKE_OFF_SOURCES or (
+            told and told.at > self._now - TAKE_OFF_QUIET and sources < OWN_FACTOR * told.level
+        ):
+            return None
+        own = rates.hourly_sources(self._connection, hour_ago - DAY, hour_ago, group_id)
+        usual = sum(own.values()) / (1 + max((hours for _, hours in own), default=0))
+        if sources < OWN_FACTOR * usual or sources < STREAM_FACTOR * self._busy_hour(group_id):
+            return None
+        self.notices[f"off {group_id}"] = Notice(self._now, sources)
+        before = f", against {usual:.1f} an hour before" if usual else ""
+        return f"A picture is taking off: {sources:,} sources carried it within an hour{before}."
+
+    def _busy_hour(self, apart_from: str) -> float:
+        others = [count for (group_id, _), count in self._stream.items() if group_id != apart_from]
+        return statistics.quantiles(others, n=10, method="inclusive")[-1] if len(others) >= LEAST_STREAM_SAMPLE else 0
+
+    @cached_property
+    def _stream(self) -> dict[tuple[str, int], int]:
+        return rates.hourly_sources(self._connection, self._now - DAY, self._now)
+
+    def _doctored(self, change: Change) -> Iterator[Happening]:
+        kinds = {box.get("kind") for box in (change.edits or {}).get("altered", [])} & DOCTORING.keys()
+        donors = [donor["id"] for donor in change.model_dump().get("donors") or []]
+        if not (kinds or donors):
+            return
+        sighting = rates.latest_live(self._connection, change.id)
+        if not (sighting and sighting.group_id and _is_fresh(sighting)) or sighting.observed_at < self._now - FRESH:
+            return
+        host = sighting.group_id
+        if kinds and (standing := self._standing(host)) and self._is_first(f"doctored {change.id}"):
+            how = " and ".join(DOCTORING[str(kind)] for kind in sorted(kinds, key=str))
+            yield Happening("doctored", host, sighting, f"A version of a {standing} picture appears to have {how}.")
+        for donor in filter(None, (images.get(self._connection, donor_id) for donor_id in donors)):
+            if not donor.group_id:
+                continue
+            key = f"composite {host} {donor.group_id}"  # every repost of a composite lists its donors too
+            if (standing := self._standing(donor.group_id)) and self._is_first(key):
+                summary = f"Part of a {standing} picture appears in a composite."
+                yield Happening("doctored", donor.group_id, sighting, summary)
+            elif change.parent and not kinds and (standing := self._standing(host)) and self._is_first(key):
+                yield Happening("doctored", host, sighting, f"A version of a {standing} picture has part of another.")
+
+    def _standing(self, group_id: str) -> str | None:
+        if watches.of_group(self._connection, group_id):
+            return "watched"
+        is_spreading = rates.recent_sources(self._connection, group_id, self._now - DAY) >= SPREADING_SOURCES
+        return "spreading" if is_spreading else None
+
+    def _notice(self, key: str) -> Notice | None:
+        return self.notices.get(key) or alert_findings.last_notice(self._connection, key)
+
+    def _is_first(self, key: str) -> bool:
+        if self._notice(key):
+            return False
+        self.notices[key] = Notice(self._now, 0)
+        return True
+
+
+def _is_fresh(sighting: SightingRow) -> bool:
+    return not sighting.archived and sighting.observed_at - sighting.seen_at < FRESH
