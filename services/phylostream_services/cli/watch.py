@@ -9,7 +9,7 @@ import typer
 
 from phylostream.errors import PhylostreamError
 from phylostream_services.cli.flags import with_flags
-from phylostream_services.settings import ClientSettings, listed, setting
+from phylostream_services.settings import ClientSettings, FetchSettings, setting
 
 if TYPE_CHECKING:
     from phylostream_services.sources.ledger import Ledger
@@ -17,43 +17,35 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class WatchSettings(ClientSettings):
+class WatchSettings(FetchSettings, ClientSettings):
     """Source"""
 
     data: Path = setting(Path("phylostream-data"), "The folder in which progress is kept.", metavar="DIR")  # noqa: RUF009
-    fetch_hosts: str | None = setting(None, "Private hosts that may be fetched from, with commas between.")
 
 
 @dataclass(frozen=True, kw_only=True)
 class BlueskySettings(WatchSettings):
     """Bluesky"""
 
-    jetstream: str = setting("wss://jetstream2.us-east.bsky.network/subscribe", "A Jetstream instance.", metavar="URL")
+    jetstream: str = setting("wss://jetstream.us-east.bsky.network/subscribe", "A Jetstream instance.", metavar="URL")
     plc_directory: str = setting("https://plc.directory", "Where accounts are looked up.", metavar="URL")
     handle_resolver: str = setting("https://public.api.bsky.app", "Where handles are checked.", metavar="URL")
 
 
 def feed(
-    urls: Annotated[list[str], typer.Argument(help="The feeds' addresses.", metavar="URL...")],
+    urls: Annotated[list[str], typer.Argument(help="Feeds, sitemaps, sites or OPML lists.", metavar="URL...")],
     interval: Annotated[
         float, typer.Option(help="Seconds between polls.", min=0.1, envvar="PHYLOSTREAM_INTERVAL")
     ] = 120,
     *,
     settings: WatchSettings,
 ) -> None:
-    """RSS and Atom feeds, Mastodon's among them."""
-    import asyncio
+    """RSS and Atom feeds, Mastodon's among them, and news sitemaps."""
+    from phylostream_services.sources.feeds.polling import Feeds
 
-    from phylostream.fetching import Fetcher
-    from phylostream_services.sources.feeds import MAX_FEED_BYTES, Feed
-
-    hosts = _allowed_hosts(settings, urls)
-
-    async def follow(publisher: "Publisher", ledger: "Ledger") -> None:
-        fetcher = Fetcher(hosts, max_bytes=MAX_FEED_BYTES)
-        await asyncio.gather(*(Feed(url, interval, fetcher, publisher, ledger).follow() for url in dict.fromkeys(urls)))
-
-    _run(settings, hosts, follow)
+    feeds = [address for text in urls for address in _feed_addresses(text)]
+    fetcher = settings.fetcher(_given_as_addresses(feeds))
+    _run(settings, lambda publisher, ledger: Feeds(interval, fetcher, publisher, ledger).follow(feeds))
 
 
 def bluesky(
@@ -65,23 +57,24 @@ def bluesky(
     """Bluesky posts. Repeat either filter to widen it; with both, a post must pass both."""
     if not words and not accounts:
         raise PhylostreamError("give at least one --word or --account; the whole network is more than can be followed")
-    from phylostream.fetching import Fetcher
-    from phylostream_services.sources.atproto import LOOKUP_BYTES, LOOKUP_SECONDS, Directory
-    from phylostream_services.sources.bluesky import Bluesky
+    from phylostream_services.sources.bluesky.accounts import LOOKUP_BYTES, LOOKUP_SECONDS, Directory
+    from phylostream_services.sources.bluesky.jetstream import Bluesky
 
-    hosts = _allowed_hosts(settings, [settings.plc_directory, settings.handle_resolver])
+    hosts = _given_as_addresses([settings.plc_directory, settings.handle_resolver])
 
     async def follow(publisher: "Publisher", ledger: "Ledger") -> None:
-        fetcher = Fetcher(hosts, max_bytes=LOOKUP_BYTES, timeout=LOOKUP_SECONDS)
+        fetcher = settings.fetcher(hosts, max_bytes=LOOKUP_BYTES, timeout=LOOKUP_SECONDS)
         directory, dids = Directory(fetcher, settings.plc_directory, settings.handle_resolver), []
         for account in accounts or []:
             try:
                 dids.append(account if account.startswith("did:") else await directory.did_of(account))
             except PhylostreamError as error:
                 raise PhylostreamError(f"cannot find the account {account}: {error}") from None
-        await Bluesky(settings.jetstream, words or [], dids, directory, publisher, ledger).follow()
+        await Bluesky(
+            settings.jetstream, words or [], dids, directory, settings.fetcher(hosts), publisher, ledger
+        ).follow()
 
-    _run(settings, hosts, follow)
+    _run(settings, follow)
 
 
 def folder(
@@ -93,36 +86,42 @@ def folder(
     """The images in a folder, and those that are added to it."""
     from phylostream_services.sources.folder import Folder
 
-    _run(settings, [], lambda publisher, ledger: Folder(path, interval, publisher, ledger, settings.data).follow())
+    _run(settings, lambda publisher, ledger: Folder(path, interval, publisher, ledger, settings.data).follow())
 
 
-def _allowed_hosts(settings: WatchSettings, urls: list[str]) -> list[str]:
-    """The listed hosts, and any that the user gave as an address, which no name server can point elsewhere."""
-    import re
+def _feed_addresses(text: str) -> list[str]:
+    """A feed's or a site's address, or those in an OPML file."""
+    from phylostream.fetching import parse_url
+    from phylostream_services.sources.feeds.listings import read_list
 
-    from phylostream.connections import PORTS
+    if "://" not in text and (Path(text).expanduser().is_file() or text.lower().endswith(".opml")):
+        return read_list(Path(text).expanduser())
+    address = text.strip() if "://" in text else f"https://{text.strip()}"
+    parse_url(address)
+    return [address]
+
+
+def _given_as_addresses(urls: list[str]) -> list[str]:
+    """The hosts that the user gave in a way that no name server can point elsewhere, and that may so be private."""
+    from phylostream.addresses import is_address
+    from phylostream.connections import port_of
     from phylostream.fetching import parse_url
 
-    named = [parse_url(url) for url in urls]
-    literal = [url for url in named if re.fullmatch(r"localhost|[\d.]+|.*:.*", url.host)]
-    return [*listed(settings.fetch_hosts), *(f"{url.host}:{url.port or PORTS[url.scheme]}" for url in literal)]
+    return [f"{url.host}:{port_of(url)}" for url in map(parse_url, urls) if is_address(url.host)]
 
 
-def _run(
-    settings: WatchSettings, hosts: list[str], follow: Callable[["Publisher", "Ledger"], Coroutine[Any, Any, None]]
-) -> None:
+def _run(settings: WatchSettings, follow: Callable[["Publisher", "Ledger"], Coroutine[Any, Any, None]]) -> None:
     import asyncio
     import contextlib
     import signal
 
-    from phylostream.fetching import Fetcher
     from phylostream_services.sources.ledger import Ledger
     from phylostream_services.sources.publisher import Publisher
 
     async def main() -> None:
         async with settings.client() as client:
             with contextlib.closing(Ledger(settings.data.expanduser() / "sources.db")) as ledger:
-                await follow(Publisher(client, Fetcher(hosts)), ledger)
+                await follow(Publisher(client), ledger)
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # stopping anywhere is safe
     with contextlib.suppress(KeyboardInterrupt):

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import time
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,10 +13,11 @@ import structlog
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import decode, image_id
 from phylostream.imaging.files import read_file
-from phylostream.messages import Sighting
+from phylostream.messages import Sighting, storable
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.ledger import Ledger
 from phylostream_services.sources.publisher import Publication, Publisher
+from phylostream_services.sources.vitals import REPORT_SECONDS, Vitals
 
 UNFINISHED = (".part", ".partial", ".filepart", ".crdownload", ".download", ".tmp", "~")
 
@@ -37,10 +39,15 @@ class Folder:
         self._ignored = ignored and ignored.resolve()
         self._last_scan: dict[Path, Stamp] = {}
         self._handled: dict[Path, Stamp] = {}
+        self._vitals = Vitals("folder", storable(str(self._path)), publisher, ledger)
 
     async def follow(self) -> None:
+        reported = (0.0, -1)
         while True:
             await self.poll()
+            if time.time() - reported[0] > REPORT_SECONDS or self._vitals.health.pictures != reported[1]:
+                await self._vitals.report(next_in=REPORT_SECONDS + self._interval)
+                reported = (time.time(), self._vitals.health.pictures)
             await asyncio.sleep(self._interval)
 
     async def poll(self) -> None:
@@ -49,6 +56,10 @@ class Folder:
         settled = [path for path, stamp in self._last_scan.items() if earlier.get(path) == stamp]
         for path in sorted(set(settled) - self._handled.keys(), key=lambda path: (earlier[path][1], path)):
             await self._handle(path, earlier[path])
+        if self._path.is_dir():
+            self._vitals.succeeded()
+        else:
+            self._vitals.failed("the folder is not there")
 
     async def _handle(self, path: Path, stamp: Stamp) -> None:
         key = sighting_id("file", path)
@@ -59,6 +70,7 @@ class Folder:
                 if error.code == "unreadable":  # locked by its writer, perhaps
                     return
                 log.warning("skipped until it changes", file=str(path), reason=error.reason)
+                self._vitals.noticed(storable(f"{path.name}: {error.reason}"))
             else:
                 if _stamp(path) != stamp:
                     return
@@ -67,7 +79,7 @@ class Folder:
                     source=str(path.relative_to(self._path.parent)),
                     published_at=datetime.fromtimestamp(stamp[1] / 1e9, UTC),
                 )
-                await self._publisher.deliver(Publication(sighting, data))
+                self._vitals.delivered(await self._publisher.deliver(Publication(sighting, data)))
                 self._ledger.put(key, stamp)
         self._handled[path] = stamp
 

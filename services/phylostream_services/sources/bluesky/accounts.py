@@ -1,28 +1,27 @@
-"""The parts of the AT Protocol that lead from a Bluesky post to its uploaded files."""
+"""Look up an account's handle, and the server that holds its files."""
 
-import itertools
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, urlencode
 
 import orjson
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from phylostream.errors import RejectedError
-from phylostream.fetching import Fetcher
+from phylostream.fetching import Fetcher, TemporaryFetchError
 
 ACCOUNT_SECONDS = 3600  # how long a look-up is trusted if no identity event comes
-LOOKUP_BYTES, LOOKUP_SECONDS = 2**20, 10.0  # the limits of one look-up, during which the stream waits
-MAX_EMBED_PARTS = 32  # well above a gallery; Jetstream does not check records against their schemas
+LOOKUP_BYTES, LOOKUP_SECONDS = 2**20, 5.0  # the limits of one look-up, for which later posts wait
+HANDLE_TRIES = 2
+ACCOUNTS_KEPT = 50_000
 _DID = re.compile(r"did:(plc|web):([\w.%-]+)", re.ASCII)
 
 
 @dataclass(frozen=True)
 class Account:
     did: str
-    name: str  # "@handle" if the handle really is this account's, and otherwise the DID
+    handle: str | None  # as the account claims it
     server: str  # its personal data server, which holds the files as they were uploaded
 
     def blob_url(self, cid: str) -> str:
@@ -36,7 +35,9 @@ class Directory:
         self._fetcher = fetcher
         self._plc_url = plc_url.rstrip("/")
         self._resolver_url = resolver_url.rstrip("/")
-        self._accounts: TTLCache[str, Account] = TTLCache(50_000, ACCOUNT_SECONDS)
+        self._accounts: TTLCache[str, Account] = TTLCache(ACCOUNTS_KEPT, ACCOUNT_SECONDS)
+        self._owners: TTLCache[str, str] = TTLCache(ACCOUNTS_KEPT, ACCOUNT_SECONDS)  # each handle's DID
+        self._last_owners: LRUCache[str, str] = LRUCache(ACCOUNTS_KEPT)  # for when the resolver is down
 
     async def did_of(self, handle: str) -> str:
         query = urlencode({"handle": handle.removeprefix("@").lower()})
@@ -58,37 +59,35 @@ class Directory:
             handle = next((alias[5:] for alias in document.get("alsoKnownAs", []) if alias.startswith("at://")), None)
         except (LookupError, TypeError, AttributeError, StopIteration):
             raise RejectedError("bad_account", "the account's DID document names no data server") from None
-        account = Account(did, f"@{handle}" if handle and await self._owns(did, handle) else did, str(server))
+        account = Account(did, handle, str(server))
         self._accounts[did] = account
         return account
 
-    def forget(self, did: str) -> None:
-        self._accounts.pop(did, None)
+    async def name_of(self, account: Account) -> str:
+        """Its handle, or else its DID. An account can claim any handle, a news agency's too, so it must point back."""
+        owned = account.handle and await self._owner(account.handle) == account.did
+        return f"@{account.handle}" if owned else account.did
 
-    async def _owns(self, did: str, handle: str) -> bool:
-        """A DID document can claim any handle, a news agency's included, so the handle must point back."""
-        try:
-            return await self.did_of(handle) == did
-        except RejectedError:
-            return False
+    def forget(self, did: str) -> None:
+        if (account := self._accounts.pop(did, None)) and account.handle:
+            self._owners.pop(account.handle, None)
+
+    async def _owner(self, handle: str) -> str | None:
+        """A failure is never remembered, so the account's next post asks again."""
+        if owner := self._owners.get(handle):
+            return owner
+        for _ in range(HANDLE_TRIES):
+            try:
+                owner = self._owners[handle] = self._last_owners[handle] = await self.did_of(handle)
+            except TemporaryFetchError:
+                continue
+            except RejectedError:
+                return None
+            return owner
+        return self._last_owners.get(handle)
 
     async def _get(self, url: str) -> dict[str, Any]:
         try:
             return dict(orjson.loads((await self._fetcher.fetch(url)).body))
         except (ValueError, TypeError):
             raise RejectedError("bad_account", "the answer is not a JSON object") from None
-
-
-def embedded_images(embed: Any) -> Iterator[tuple[str, str]]:
-    """The CID and description of each image in a post's `embed`, be it a photo or a link card's picture."""
-    parts = [embed]
-    for part in itertools.islice(parts, MAX_EMBED_PARTS):
-        match part:
-            case {"images": list(items)} | {"items": list(items)} | {"media": list(items)}:
-                parts += items
-            case {"media": dict(inner)} | {"external": dict(inner)}:
-                parts.append(inner)
-            case {"image": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:  # the second is a blob's older form
-                yield cid, str(part.get("alt") or "")
-            case {"thumb": {"ref": {"$link": str(cid)}} | {"cid": str(cid)}}:
-                yield cid, str(part.get("title") or "")

@@ -1,0 +1,1 @@
+"""RSS and Atom feeds, news sitemaps, and the lists and sites that lead to them."""
