@@ -43,7 +43,7 @@ def _gather(connection: Connection, rule: RuleRow, happenings: list[Happening], 
     findings: dict[str, FindingRow] = {}
     for _, group_id, sighting, summary in happenings:
         last = findings.get(group_id) or alert_findings.get(connection, rule.id, group_id)
-        is_calm = last is None or (not last.times and now > last.due_at + last.hold)
+        is_calm = last is None or (not last.times and now > last.due_at + LONGEST_HOLD)
         times, due_at, hold = (0, now, 0.0) if is_calm or last is None else (last.times, last.due_at, last.hold)
         cause = sighting.image_id, sighting.sighting_id, summary
         findings[group_id] = FindingRow(rule.id, group_id, *cause, times + 1, due_at, hold)
