@@ -45,7 +45,7 @@ def test_each_feed_of_a_running_watch_shows_its_health(page, shared_service, tmp
                     re.compile("bare.*No pictures"),
                     re.compile("good.*1 picture"),
                 ]
-                expect(page.locator(".card")).to_contain_text(states)
+                expect(page.locator(".tile")).to_contain_text(states)
             finally:
                 watch.terminate()
 

@@ -22,7 +22,7 @@ export function linkedPage({ url, title, outlet, published_at: date, pictures, u
   const about = [date && day(date), count(pictures.length, "picture")].filter(Boolean).join(" · ");
   return [
     html(
-      "section.card.panel.linked",
+      "section.tile.panel.linked",
       {},
       html("h2", { dir: "auto" }, title || "A page with no title"),
       html("p.byline", {}, outward(url, outlet), html("span.muted", {}, about)),

@@ -15,7 +15,7 @@ const OCCASIONS = {
 };
 
 export async function alerts(page) {
-  const list = html("div.cards");
+  const list = html("div.tiles");
   const secret = html("div", { "aria-live": "polite" });
 
   async function reload() {
@@ -72,7 +72,7 @@ function ruleForm(add) {
 
 function secretNotice(secret) {
   const text = "Give it to the receiver, to verify Standard Webhooks signatures. It is not shown again.";
-  return html("section.card.panel", {}, html("h2", {}, "The signing secret"), html("p", {}, text), html("pre", {}, secret));
+  return html("section.tile.panel", {}, html("h2", {}, "The signing secret"), html("p", {}, text), html("pre", {}, secret));
 }
 
 function card(rule, reload) {
@@ -88,7 +88,7 @@ function card(rule, reload) {
       await attempt(() => request(`alerts/${rule.id}`, { method: "DELETE" }).then(reload));
   }
   return html(
-    "section.card.panel",
+    "section.tile.panel",
     {},
     html("h2", { dir: "auto" }, title),
     facts([

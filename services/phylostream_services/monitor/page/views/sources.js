@@ -19,7 +19,7 @@ const seconds = (isoDate) => Date.parse(isoDate) / 1000;
 const since = (isoDate) => (isoDate ? ago(seconds(isoDate)) : "never");
 
 export async function sources(page) {
-  const list = html("div.cards");
+  const list = html("div.tiles");
 
   async function reload() {
     const { sources } = await page.get("sources");
@@ -45,7 +45,7 @@ function card(source) {
   ];
   const gaps = source.gaps.map((gap) => `${moment(seconds(gap.since))} to ${moment(seconds(gap.until))}`);
   return html(
-    "section.card.panel",
+    "section.tile.panel",
     {},
     html("h2", { dir: "auto" }, source.name),
     html("p", {}, html(`span.badge.${tone}`, {}, label), html("span.muted", {}, KINDS[source.kind])),
