@@ -93,10 +93,10 @@ class Guard:
         raise RejectedError("forbidden_address", reason)
 
     def _proxy(self, scheme: str, authority: str) -> httpx.URL | None:
-        address = self._proxies.get(scheme) or self._proxies.get("all")
+        address = self._proxies.get(scheme)
         if not address or urllib.request.proxy_bypass_environment(authority, self._proxies):  # type: ignore[attr-defined]
             return None
-        proxy = httpx.URL(address if "://" in address else f"http://{address}")
-        if proxy.scheme != "http":
-            raise OSError("the proxy's address must start with http://")
-        return proxy
+        try:
+            return httpx.URL(address if "://" in address else f"http://{address}")
+        except httpx.InvalidURL:  # its text would quote the password
+            raise OSError("the proxy's address is not a URL") from None

@@ -49,6 +49,8 @@ async def _through_proxy(
     proxy: httpx.URL, authority: str, url: httpx.URL, headers: dict[str, str], body: bytes | None, tls: ssl.SSLContext
 ) -> httpcore.Response:
     """A tunnel comes first even for plain HTTP, since a proxy that forwards to an address may replace `Host` by it."""
+    if proxy.scheme != "http":
+        raise OSError("the proxy's address must start with http://")
     signed = basic_authorization("Proxy-Authorization", proxy)
     stream = await _connect(proxy.host, port_of(proxy))
     answer = await _exchange(stream, "CONNECT", authority.encode(), {"Host": authority} | signed, None)

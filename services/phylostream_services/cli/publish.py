@@ -67,8 +67,10 @@ def _find(targets: Iterable[str], shared: "Sighting") -> Iterator["Item"]:
         if target.lower().startswith(("http://", "https://", "s3://")):
             yield None, shared.model_copy(update={"image_url": storable(target)})
         else:
+            # With paths for sources, a folder's copies would look like a picture taking off.
+            archive = {"archived": True} if Path(target).is_dir() and not shared.source else {}
             for path in find_files([target]):
-                yield path, shared.model_copy(update={"source": shared.source or storable(str(path))})
+                yield path, shared.model_copy(update={"source": shared.source or storable(str(path))} | archive)
 
 
 async def _send(settings: ClientSettings, items: Iterable["Item"], *, ordered: bool) -> int:

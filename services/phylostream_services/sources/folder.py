@@ -40,6 +40,7 @@ class Folder:
         self._last_scan: dict[Path, Stamp] = {}
         self._handled: dict[Path, Stamp] = {}
         self._vitals = Vitals("folder", storable(str(self._path)), publisher, ledger)
+        self._archive: dict[Path, Stamp] = {}  # what was there when the folder was first watched
 
     async def follow(self) -> None:
         reported = (0.0, -1)
@@ -52,6 +53,8 @@ class Folder:
 
     async def poll(self) -> None:
         earlier, self._last_scan = self._last_scan, await asyncio.to_thread(lambda: dict(self._scan()))
+        if self._vitals.health.last_success_at is None:
+            self._archive = self._last_scan
         self._handled = {path: stamp for path, stamp in self._handled.items() if self._last_scan.get(path) == stamp}
         settled = [path for path, stamp in self._last_scan.items() if earlier.get(path) == stamp]
         for path in sorted(set(settled) - self._handled.keys(), key=lambda path: (earlier[path][1], path)):
@@ -78,6 +81,7 @@ class Folder:
                     sighting_id=sighting_id("folder", path, image_id(data)),
                     source=str(path.relative_to(self._path.parent)),
                     published_at=datetime.fromtimestamp(stamp[1] / 1e9, UTC),
+                    archived=self._archive.get(path) == stamp,
                 )
                 self._vitals.delivered(await self._publisher.deliver(Publication(sighting, data)))
                 self._ledger.put(key, stamp)

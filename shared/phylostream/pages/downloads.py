@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,16 +16,19 @@ from phylostream.pages.renditions import SMALLEST_SIDE, Photo
 
 MAX_TRIES = 4  # renditions of one photo
 AT_ONCE = 4  # photos, which is about what a host expects of one visitor
+HELD_BYTES = 64 * 2**20  # of one page or entry, after which its other photos are left as addresses
 MINIATURE = (48, 48)
 # Grey levels by which a miniature's worst pixel may differ. Resizing and compression stay below; a retouch does not.
 RESIZING_NOISE = 14
+
+_decoders = ThreadPoolExecutor(2, "miniatures")  # each may hold the largest image, decoded
 
 
 @dataclass(frozen=True)
 class Download:
     photo: Photo
     url: str
-    data: bytes | None = field(default=None, repr=False)  # None if its host is failing for now
+    data: bytes | None = field(default=None, repr=False)  # None if it is left for later, as when its host is failing
     size: Size = (0, 0)
     miniature: Array | None = field(default=None, repr=False, compare=False)
 
@@ -36,14 +40,17 @@ class Downloads:
 
 
 async def download_photos(fetcher: Fetcher, photos: Sequence[Photo]) -> Downloads:
-    turns = asyncio.Semaphore(AT_ONCE)
+    turns, held = asyncio.Semaphore(AT_ONCE), 0
 
     async def attempt(photo: Photo) -> Download | RejectedError:
+        nonlocal held
         async with turns:
             try:
-                return await _download_largest(fetcher, photo)
+                file = await _download_largest(fetcher, photo) if held < HELD_BYTES else Download(photo, photo.url)
             except RejectedError as error:
                 return error
+            held += len(file.data or b"")
+            return file
 
     results = await asyncio.gather(*map(attempt, photos))
     files = [result for result in results if isinstance(result, Download)]
@@ -75,7 +82,8 @@ async def _download_largest(fetcher: Fetcher, photo: Photo) -> Download:
             continue
         try:
             data = (await fetcher.fetch(rendition.url)).body
-            file = Download(photo, rendition.url, data, *await asyncio.to_thread(_measure, data))
+            size, miniature = await asyncio.wrap_future(_decoders.submit(_measure, data))
+            file = Download(photo, rendition.url, data, size, miniature)
         except TemporaryFetchError:
             return best or Download(photo, rendition.url)
         except RejectedError as error:

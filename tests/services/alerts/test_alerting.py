@@ -50,6 +50,15 @@ def test_a_program_and_a_person_are_told_while_other_receivers_refuse_and_hang(s
     assert not any(hidden in shown for hidden in ("hush", secret, "desk@"))
 
 
+def test_a_manifest_and_a_folder_are_imported_as_archives(shared_service, tmp_path):
+    (tmp_path / "a.jpg").write_bytes(encode(photo(2)))
+    (tmp_path / ".list.csv").write_text("file,source\na.jpg,Post")
+    for arguments in (["--manifest", tmp_path / ".list.csv"], [tmp_path], [tmp_path / "a.jpg", "--source", "Wire"]):
+        run("publish", *arguments, url=shared_service.url).check_returncode()
+    shared_service.settle()
+    assert [event["data"]["sighting"].get("archived") for event in shared_service.events()] == [True, True, None]
+
+
 def test_an_alert_outlasts_a_receiver_that_is_down_and_a_crash(start_service, site):
     service, working = start_service(fetch_hosts="127.0.0.1"), threading.Event()
     site.pages["/hook"] = lambda request: b"" if working.is_set() else (503, {}, b"")

@@ -51,3 +51,11 @@ def test_other_files_and_the_service_s_own_are_passed_over(inbox, client, publis
     (inbox / "z.jpg").write_bytes(JPEG)
     scan(Folder(inbox, 1, publisher, ledger, ignored=inbox / "desk"))
     assert [sighting.source for _, sighting in client.sent] == ["inbox/z.jpg"]
+
+
+def test_what_a_folder_first_holds_is_an_archive_and_what_comes_later_is_not(inbox, client, publisher, ledger):
+    folder = Folder(inbox, 1, publisher, ledger)
+    for name in ("first.jpg", "later.jpg"):
+        (inbox / name).write_bytes(JPEG)
+        scan(folder)
+    assert [sighting.archived for _, sighting in client.sent] == [True, None]

@@ -247,9 +247,7 @@ class Bluesky:
             self._vitals.delivered(await self._publisher.deliver(publication))
         posts = self._ledger.starting_with(step.key)
         if step.hidden is not None:
-            for sighting in (sighting for post in posts for sighting in self._ledger.get(post)):
-                await self._publisher.set_hidden(sighting, step.hidden)
-            return bool(posts)
+            return bool(posts) and await self._set_hidden(f"hidden/{step.key}", posts, step.hidden)
         for post in posts:
             for sighting in set(self._ledger.get(post)) - set(step.keep):
                 await self._publisher.withdraw(sighting)
@@ -258,6 +256,18 @@ class Bluesky:
         if step.keep:
             self._ledger.put(step.key, step.keep)
         return bool(posts or step.keep)
+
+    async def _set_hidden(self, key: str, posts: list[str], hidden: bool) -> bool:
+        """Accounts also say that they are active without ever having left."""
+        if hidden:
+            self._ledger.put(key, True)
+        elif not self._ledger.get(key):
+            return False
+        for sighting in (sighting for post in posts for sighting in self._ledger.get(post)):
+            await self._publisher.set_hidden(sighting, hidden)
+        if not hidden:
+            self._ledger.delete(key)
+        return True
 
 
 def _sightings(post: Post, did: str, name: str, seen_at: datetime) -> dict[str, Sighting]:
