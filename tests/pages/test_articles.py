@@ -97,6 +97,7 @@ def count(*paths):
 @pytest.mark.parametrize(
     "pair",
     [
+        ("/16:9/big/flood-at-dawn-1718977485.jpg", "https://other.example/4:3/flood-at-dawn-1718977485.jpg"),
         ("/1_abc_m.jpg", "/1_abc_b.jpg"),
         ("/w_300,c_fill/p.jpg", "/c_fit,w_900/p.jpg"),
         ("/p.jpg", "https://i0.wp.com/cdn.example/p.jpg?fit=300,200"),
@@ -114,6 +115,7 @@ def test_different_photos_stay_apart_and_news_is_not_furniture():
     assert (
         count("/avatar/abc", "/share-facebook.png", "/site-logo.png", "https://pixel.example.com/g.gif", "/a.svg") == 0
     )
+    assert count("/post_logo_1200x800_en01.jpg", "/ajax-loader.gif", "/authors/desk.jpg") == 0
 
 
 PIECES = [

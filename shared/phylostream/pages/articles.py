@@ -133,7 +133,7 @@ def _story_images(root: HtmlElement, base: str) -> Iterator[HtmlElement]:
         around = {part.tag for part in itertools.takewhile(lambda part: part is not story, image.iterancestors())}
         aside = around & {"nav", "aside", "footer"} or ("header" in around and story.tag == "body")
         link = absolute(base, link_around(image))
-        teaser = link and link != base and not is_image_file(link) and "figure" not in around
+        teaser = link and link != base and not is_image_file(link) and "attachment" not in link
         if not aside and not teaser:
             yield image
 

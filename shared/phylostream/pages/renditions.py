@@ -8,6 +8,8 @@ from urllib.parse import parse_qsl, unquote, urldefrag, urljoin, urlsplit
 SMALLEST_SIDE = 64  # pixels; anything smaller is a beacon, an emoji or a button
 MAX_URL = 4000  # characters
 MAX_RENDITIONS = 300  # looked at in one page or entry
+# A file name this long, with this many digits, names one photo, whichever folder and host serve its crops.
+UNIQUE_NAME, UNIQUE_DIGITS = 24, 8
 
 _IMAGE_FILE = re.compile(r"\.(jpe?g|png|webp|gif|avif|heic|tiff?|bmp)$", re.IGNORECASE)
 _OTHER_FILE = re.compile(r"\.(svg|ico|mp[34]|m4[av]|mov|webm|ogg|wav|m3u8|pdf)$", re.IGNORECASE)
@@ -27,14 +29,15 @@ _NAMING_PARAMETER = re.compile(r".*id|file|name|path|src|url|uri|image|img|photo
 
 # Whole folders, host labels and file names only: "avatar-premiere.jpg" and "google-pixel.jpg" are news.
 _FURNITURE_PLACE = re.compile(
-    r"(?:^|[./])(?:(?:gr)?avatars?|icons?|emojis?|smilies|buttons|badges|logos?|profile_images|~ff|~r"
+    r"(?:^|[./])(?:(?:gr)?avatars?|icons?|emojis?|smilies|buttons|badges|logos?|profile_images|authors|~ff|~r"
     r"|pixel|beacons?|doubleclick|feedsportal|addtoany|addthis|sharethis)[./]"
 )
 _FURNITURE_WORD = re.compile(
     r"(?:gr)?avatar|(?:fav)?icon|logo|button|btn|badge|spacer|blank|beacon|tracking|tracker|placeholder|share|pixel"
 )
+_BRANDING_WORD = re.compile(r".*logo|placeholder|loader|preload|qrcode")  # telling even beside a name
 _FILLER_WORD = re.compile(
-    r"[a-z]?|default|site|social|author|user|og|img|small|large|white|black|dark|light|main|header|footer|rss|on|this"
+    r"[a-z]{1,2}|default|site|social|author|user|og|img|small|large|white|black|dark|light|main|header|footer|rss|on|this"
     r"|facebook|twitter|linkedin|whatsapp|reddit|pinterest|email|apple|touch|px"
 )
 
@@ -109,7 +112,11 @@ def photo_key(url: str) -> str:
         serving = (_SIZE_PARAMETER, _SIGNATURE_PARAMETER)
         naming = [pair for pair in parameters if not any(kind.fullmatch(pair[0]) for kind in serving)]
     place = re.sub(r"^(www\.|i\d\.wp\.com/)", "", parts.netloc.lower() + unquote(path))
-    return "&".join([re.sub(r"(\.\w+)\.(webp|avif)$", r"\1", place), *sorted(map("=".join, naming))])
+    place = re.sub(r"(\.\w+)\.(webp|avif)$", r"\1", place)
+    name = place.rpartition("/")[2]
+    if _IMAGE_FILE.search(name) and len(name) >= UNIQUE_NAME and len(re.findall(r"\d", name)) >= UNIQUE_DIGITS:
+        place = name
+    return "&".join([place, *sorted(map("=".join, naming))])
 
 
 def gather_photos(renditions: Iterable[Rendition], branding: Iterable[str] = ()) -> list[Photo]:
@@ -174,4 +181,5 @@ def _is_furniture(url: str) -> bool:
         _OTHER_FILE.search(name)
         or _FURNITURE_PLACE.search(f"{subdomains}{folder}/")
         or (telling and all(map(_FURNITURE_WORD.fullmatch, telling)))
+        or (len(telling) <= 2 and any(map(_BRANDING_WORD.fullmatch, telling)))
     )
