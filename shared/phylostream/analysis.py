@@ -66,7 +66,7 @@ def analyze(
                 progress("Finding copies", done, len(files))
         build = functools.partial(_build_tree, trees=trees, dissimilarity=dissimilarity)
         placements = _place(list(grouping.groups.values()), files, functools.partial(run, build), progress)
-    groups = [_group(group_id, members, placements, files) for group_id, members in grouping.groups.items()]
+    groups = [_group(group_id, grouping, placements, files) for group_id in grouping.groups]
     return Analysis(groups=sorted(groups, key=lambda group: -len(group.images)), rejected=rejected)
 
 
@@ -129,16 +129,15 @@ def _build_tree(
     return dict(lineage.placements) if trees == 1 else lineage.forest(trees)
 
 
-def _group(
-    group_id: str, members: list[Member], placements: dict[str, Placement], files: dict[str, list[Path]]
-) -> Group:
+def _group(group_id: str, grouping: Grouping, placements: dict[str, Placement], files: dict[str, list[Path]]) -> Group:
     images = [
         Image(
             id=member.image_id,
             **vars(placements[member.image_id]),
+            donors=[donation.listed() for donation in grouping.donors(member.image_id)],
             sightings=[Sighting(source=str(path)) for path in files[member.image_id]],
         )
-        for member in members
+        for member in grouping.groups[group_id]
     ]
     return Group(id=group_id, revision=sum(len(image.sightings) for image in images), images=images)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, get_args
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from phylostream.dates import parse_date
-from phylostream.phylogeny.describe.edits import Edits
+from phylostream.phylogeny.describe.edits import Box, Edits
 
 SURE = 0.9  # below this confidence, an edge is shown as uncertain
 MAX_CHANGES = 200  # in one event, which keeps it well under a broker's usual limit of 1 MB
@@ -21,6 +21,7 @@ EventType = Literal[
     "phylostream.sighting.removed.v1",
     "phylostream.group.merged.v1",
     "phylostream.group.rebuilt.v1",
+    "phylostream.group.linked.v1",
 ]
 
 
@@ -73,6 +74,18 @@ class Sighting(Message):
     archived: Flag = _unless_unset("It is imported from an archive, so it alerts nobody")
 
 
+class Donor(Message):
+    """An image of another group that gave a part: a panel, an inset, a cut-out, or a frame of a clip."""
+
+    model_config = _OPEN
+
+    id: str
+    confidence: float = Field(description="The probability that the part came from it, and did not go the other way")
+    box: Box = Field(description="Where the part is in the image that took it")
+    donor_box: Box = Field(description="Where it is in the donor")
+    seconds: float | None = _unless_unset("When it appears in whichever of the two is a clip")
+
+
 class Change(Message):
     """An image's entry in its group's tree."""
 
@@ -88,6 +101,7 @@ class Change(Message):
     no_ancestor_held: float | None = Field(
         default=None, description="The probability that it descends from none of the images held"
     )
+    donors: list[Donor] = Field(default_factory=list, description="The images of other groups that gave it a part")
 
 
 class Image(Change):
@@ -144,6 +158,10 @@ class Update(Message):
     merged_into: str | None = Field(default=None, description="Set on an absorbed group's last event")
     more: bool = Field(default=False, description="The update goes on in the next revision")
     watched: bool = False
+    used_in: list[str] | None = _unless_unset(
+        "Images of other groups that are now known to have a part of this picture"
+    )
+    no_longer_used_in: list[str] | None = _unless_unset("Those whose link to it has gone")
 
 
 class Event(Message):

@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from skimage import data as samples
 
+from phylostream.detection.entries import Entries
 from phylostream.detection.grouping import Grouping
-from phylostream.detection.indexing import MAX_INDEXED, reissued, split_entries
-from phylostream.detection.verification.overlap import View, verify
+from phylostream.detection.indexing import MAX_INDEXED, reissued
+from phylostream.detection.relations import Copy, relate
+from phylostream.detection.verification.view import View
 from phylostream.features.extraction import extract
 from phylostream.geometry import corners, transform
 from tests.drawings import (
@@ -126,7 +128,7 @@ def test_the_same_strip_at_opposite_edges_joins_nothing():
     strip, top, bottom = photo(0).crop((0, 80, 512, 170)), photo(5), photo("gravel")
     top.paste(strip, (0, 0))
     bottom.paste(strip, (0, 512 - 90))
-    assert verify(View(described(top)), View(described(bottom))) is None
+    assert not isinstance(relate(View(described(top)), View(described(bottom))), Copy)
 
 
 def test_a_page_of_text_is_still_joined_by_its_own_copy():
@@ -142,7 +144,7 @@ def test_a_collage_never_unites_its_sources(compose):
     features = {name: described(image) for name, image in images.items()}
     for order in permutations(features):
         groups = groups_of(features, order)
-        assert len(groups) == 2, order
+        assert len(groups) == (2 if compose is with_inset else 3), order
         assert not any({"first", "second"} <= set(group) for group in groups), order
 
 
@@ -153,7 +155,8 @@ def test_a_collage_that_spreads_with_captions_first_still_unites_nothing(compose
     reposts = [collage, with_bar(collage, "crimson"), with_bar(collage, "white"), ImageOps.expand(collage, 60, "red")]
     spread = {f"collage {number}": described(image) for number, image in enumerate(reposts)}
     for sources in permutations({"first": described(first), "second": described(second)}.items()):
-        assert groups_of(spread | dict(sources)) == [[*spread, sources[0][0]], [sources[1][0]]]
+        expected = [[*spread, "first"], ["second"]] if compose is with_inset else [[*spread], ["first"], ["second"]]
+        assert groups_of(spread | dict(sources)) == expected
 
 
 def test_a_captioned_photo_unites_its_captioned_halves():
@@ -241,6 +244,7 @@ def test_new_entries_replace_an_indexed_image():
 def test_reissued_entries_keep_their_footprint():
     grouping, recomputed = Grouping(), described(photo(1))
     grouping.add("whole", described(photo(0)))
-    footprint, _ = split_entries(entries := grouping.add("crop", described(photo(0).crop((0, 0, 300, 400)))).entries)
+    entries = grouping.add("crop", described(photo(0).crop((0, 0, 300, 400)))).entries
+    footprint = Entries.from_bytes(entries).footprint
     assert footprint
     assert reissued(entries, recomputed) == footprint + recomputed.entries

@@ -204,7 +204,8 @@ def test_every_event_matches_its_schema_and_together_they_rebuild_the_groups(ser
     for event in events:
         validator.validate(event)
     assert {event["type"] for event in events} == set(schema["properties"]["type"]["examples"]) - {
-        "phylostream.group.rebuilt.v1"
+        "phylostream.group.rebuilt.v1",
+        "phylostream.group.linked.v1",
     }
     assert rebuild(events) == trees_of(service.groups())
 

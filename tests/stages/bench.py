@@ -128,8 +128,7 @@ class Bench:
             assert row.source_count == len({sighting.source for sighting in group.sightings} - {None})
             images = [
                 {
-                    "id": each.image_id,
-                    **vars(each.placement),
+                    **each.fields,
                     "sightings": [s.fields for s in sorted(seen[each.image_id])],
                 }
                 for each in group.entries

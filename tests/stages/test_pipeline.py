@@ -77,8 +77,8 @@ def test_a_replaced_detector_cannot_commit_its_decision(bench, monkeypatch):
     replaced = detector_stage.DetectorStage(bench.store, index := StoredIndex(bench.store.database))
     decide = index.decide
 
-    def overtaken(query):
-        decision = decide(query)
+    def overtaken(query, **options):
+        decision = decide(query, **options)
         bench.step("features")
         return decision
 

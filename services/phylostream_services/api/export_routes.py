@@ -33,8 +33,7 @@ def whole_group(database: Database, group_id: str) -> Group:
         group = reading.read_group(connection, group_id, reading.Sightings.ALL)
     seen = group.sightings_by_image()
     images = [
-        Image(id=entry.image_id, **vars(entry.placement), sightings=[each.sighting for each in seen[entry.image_id]])
-        for entry in group.entries
+        Image(**entry.fields, sightings=[each.sighting for each in seen[entry.image_id]]) for entry in group.entries
     ]
     return Group(id=group.row.id, revision=group.row.revision, images=images)
 

@@ -47,6 +47,7 @@ def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Respon
         {
             "id": entry.image_id,
             **vars(placements[entry.image_id]),
+            "donors": entry.donors or [],
             "width": entry.width,
             "height": entry.height,
             "sighting_count": group.sighting_counts.get(entry.image_id, 0),

@@ -8,7 +8,7 @@ from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field
 
 from phylostream.imaging.credentials import Credentials
-from phylostream.messages import DeadLetter, Group, Image, Message, Sighting, Status
+from phylostream.messages import DeadLetter, Donor, Group, Image, Message, Sighting, Status
 from phylostream.phylogeny.describe.edits import Edits
 from phylostream.store.database import NotFoundError
 from phylostream.store.reading import PublishedImage
@@ -38,6 +38,7 @@ class ImageStatus(Message):
     confidence: float | None = None
     edits: Edits | None = None
     no_ancestor_held: float | None = None
+    donors: list[Donor] = Field(default_factory=list)
     width: int | None = None
     height: int | None = None
     format: str | None = None
@@ -51,7 +52,10 @@ class ImageStatus(Message):
         if image.row and (image.status != "pending" or image.row.has_file):
             fields = {name: getattr(image.row, name) for name in _FILE_FIELDS}
         if image.entry:
-            fields |= vars(image.entry.placement) | {"group_id": image.entry.group_id}
+            fields |= vars(image.entry.placement) | {
+                "group_id": image.entry.group_id,
+                "donors": image.entry.donors or [],
+            }
         return cls(id=image.id, status=image.status, **fields)
 
 

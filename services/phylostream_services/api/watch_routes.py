@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query
 
 from phylostream.errors import RejectedError
 from phylostream.messages import storable
-from phylostream.store import reading, sightings, watches
+from phylostream.store import donors, reading, sightings, watches
 from phylostream.store.database import Connection, NotFoundError
 from phylostream_services.api.access import PUBLISH, READ
 from phylostream_services.api.briefs import brief, overview
@@ -53,8 +53,12 @@ def _described(connection: Connection, watch: watches.WatchRow) -> dict[str, Any
         return described
     described |= {"status": image.status, "reason": image.row and image.row.reason}
     if image.entry:
-        count, latest = sightings.arrived_since(connection, image.entry.group_id, since, NEW_SHOWN)
-        described |= {"new": list(map(brief, latest)), "new_count": count}
+        users = {link.donation.image_id for link in donors.used_in(connection, image.entry.group_id)}
+        count, latest = sightings.arrived_since(connection, image.entry.group_id, since, NEW_SHOWN, sorted(users))
+        new = [
+            (brief(each) or {}) | {"composite_id": each.group_id if each.image_id in users else None} for each in latest
+        ]
+        described |= {"new": new, "new_count": count}
         described["news_at"] = max((sighting.observed_at for sighting in latest), default=since)
         described["group"] = overview(connection, image.entry.group_id)
     return described

@@ -8,6 +8,7 @@ import numpy as np
 from phylostream.errors import RejectedError
 from phylostream.redaction import stored_id
 from phylostream.store import (
+    donors,
     groups,
     images,
     inbox,
@@ -94,6 +95,7 @@ def detach(connection: Connection, group_id: str, image_ids: Sequence[str]) -> s
     news.announce(connection, group_id, news.Detached(ids))
     news.announce(connection, new_id, news.Founded(), position)
     news.move(connection, group_id, ids, new_id, position)
+    donors.announce(connection, donors.touching(connection, ids))
     for each in (group_id, new_id):
         membership.keep_searchable(connection, each)
     return new_id
@@ -108,6 +110,7 @@ def forget(connection: Connection, leaving: Sequence[ImageRow], *, sighting_id: 
     for group_id, members in by_group.items():
         watches.bequeath(connection, group_id, set(members))
     watches.drop(connection, ids)
+    donors.delete(connection, ids)
     images.delete(connection, ids)
     trash.add(connection, ids)
     index_log.replace(connection, [index_log.Entry(image.id, None) for image in leaving if image.group_id])

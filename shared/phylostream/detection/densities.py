@@ -1,5 +1,6 @@
 """How far correct and incorrect nearest neighbours lie (Bueno, Valle and Torres, section 3.2)."""
 
+import functools
 import json
 import math
 from dataclasses import asdict, dataclass
@@ -15,14 +16,17 @@ class Chi:
     freedom: float
     scale: float
 
-    @property
+    @functools.cached_property
     def mode(self) -> float:
         return self.scale * math.sqrt(max(self.freedom - 1, 0))
 
     def log_density(self, value: float) -> float:
-        standard, half = value / self.scale, self.freedom / 2
-        constant = (half - 1) * math.log(2) + math.lgamma(half) + math.log(self.scale)
-        return (self.freedom - 1) * math.log(standard) - standard**2 / 2 - constant
+        standard = value / self.scale
+        return (self.freedom - 1) * math.log(standard) - standard * standard / 2 - self._log_normalizer
+
+    @functools.cached_property
+    def _log_normalizer(self) -> float:
+        return (self.freedom / 2 - 1) * math.log(2) + math.lgamma(self.freedom / 2) + math.log(self.scale)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import MutableMapping
 from dataclasses import replace
 
-from phylostream.detection.decision import Decision
+from phylostream.detection.decision import Decision, Donation
 from phylostream.detection.densities import Densities
 from phylostream.detection.detector import DEFAULT_THRESHOLD, Detector
 from phylostream.features.extraction import Features
@@ -20,22 +20,36 @@ class Grouping:
         densities: Densities | None = None,
         shelf: MutableMapping[str | bytes, bytes] | None = None,
     ) -> None:
-        """`shelf` holds the features of indexed images, some 40 KB each; by default they stay in memory."""
+        """`shelf` holds the features of the images, some 40 KB each; by default they stay in memory."""
         self.detector = Detector(self, threshold=threshold, densities=densities)
         self.groups: dict[str, list[Member]] = {}
         self._members: dict[str, Member] = {}
+        self._group_ids: dict[str, str] = {}
+        self._donations: dict[str, dict[tuple[str, str], Donation]] = {}  # under both of their images
         self._shelf = {} if shelf is None else shelf
 
     def add(self, image_id: str, features: Features) -> Decision:
         decision = self.detector.decide(features)
         group_id = decision.group_id or image_id
-        if decision.entries:
-            self._shelf[image_id] = features.to_bytes()
+        self._shelf[image_id] = features.to_bytes()
         self._join(group_id, Member(image_id, features.size, decision.to_frame, decision.anchor_id), decision.entries)
         for absorbed_id, to_frame in decision.absorbed.items():
             for member in self.groups.pop(absorbed_id):
                 self._join(group_id, replace(member, to_frame=to_frame @ member.to_frame))
+        for held_id, entries in decision.reindexed.items():
+            self.detector.follow(held_id, group_id, entries)
+        for donation in decision.retracted:
+            for end in (ends := (donation.image_id, donation.donor_id)):
+                self._donations[end].pop(ends, None)
+        for donation in (each.named(image_id) for each in decision.donations):
+            for end in (ends := (donation.image_id, donation.donor_id)):
+                self._donations.setdefault(end, {})[ends] = donation
         return decision
+
+    def donors(self, image_id: str) -> list[Donation]:
+        """The parts that an image took, but for those from groups that have since merged with its own."""
+        taken = (donation for donation in self.donations(image_id) if donation.image_id == image_id)
+        return [donation for donation in taken if self._group_ids[donation.donor_id] != self._group_ids[image_id]]
 
     def features(self, image_id: str) -> Features | None:
         stored = self._shelf.get(image_id)
@@ -44,6 +58,15 @@ class Grouping:
     def member(self, image_id: str) -> Member | None:
         return self._members.get(image_id)
 
+    def group_of(self, image_id: str) -> str | None:
+        return self._group_ids.get(image_id)
+
+    def members(self, group_id: str) -> list[Member]:
+        return self.groups[group_id]
+
+    def donations(self, image_id: str) -> list[Donation]:
+        return [donation for _, donation in sorted(self._donations.get(image_id, {}).items())]
+
     def size(self, group_id: str) -> int:
         return len(self.groups[group_id])
 
@@ -51,6 +74,6 @@ class Grouping:
         return False
 
     def _join(self, group_id: str, member: Member, entries: bytes = b"") -> None:
-        self._members[member.image_id] = member
+        self._members[member.image_id], self._group_ids[member.image_id] = member, group_id
         self.groups.setdefault(group_id, []).append(member)
         self.detector.follow(member.image_id, group_id, entries)

@@ -2,15 +2,18 @@
 
 import numpy as np
 
-from phylostream.detection.composites.footprints import STORED
+from phylostream.detection.entries import Entries
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
-from phylostream.detection.verification.overlap import View
-from phylostream.features.extraction import Features
-from phylostream.features.quantizer import CODE_SIZE
-from phylostream.geometry import transform
+from phylostream.detection.verification.view import View
+from phylostream.detection.verification.warps import inside
+from phylostream.features.extraction import Features, places
+from phylostream.features.quantizer import shipped_quantizer
+from phylostream.geometry import Array, transform
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.
 MIN_INDEXED, MAX_INDEXED = 3, 16
+MAX_WITH_SPOTS = 64  # a much doctored picture has many versions, each with a part that a donor may yet come for
+SPOT_KEYPOINTS, SPOT_CELLS = 160, 5
 FAMILIAR_INLIERS, FAMILIAR_AGREEMENT = 30, 0.85
 
 # A collage, or a narrower part than the group has met, is indexed too, with its footprint before its codes.
@@ -25,25 +28,35 @@ def entries_for(view: View, link: Link, indexed: int) -> bytes:
     may_be_source = is_altered or is_collage or not all(map(footprint.is_same_panel, held))
     has_room = len(held) < (MAX_FOOTPRINTS if may_be_source else MIN_FOOTPRINTS)
     if has_room and (is_collage or not any(map(footprint.contains, held))):
-        return footprint.to_bytes() + view.features.entries
-    wanted = MAX_INDEXED if is_altered or link.inliers < FAMILIAR_INLIERS else MIN_INDEXED
-    return view.features.entries if indexed < wanted else b""
+        return entries_of(view, footprint.to_bytes())
+    is_unfamiliar = is_altered or link.inliers < FAMILIAR_INLIERS or view.features.moments
+    wanted = MAX_WITH_SPOTS if len(view.spots) else MAX_INDEXED if is_unfamiliar else MIN_INDEXED
+    return entries_of(view) if indexed < wanted else b""
 
 
-def split_entries(entries: bytes) -> tuple[bytes, bytes]:
-    """The footprint, which may be empty, and the codes. A footprint's length is no multiple of a code's."""
-    length = STORED.itemsize if len(entries) % CODE_SIZE else 0
-    return entries[:length], entries[length:]
+def entries_of(view: View, footprint: bytes = b"") -> bytes:
+    """The image's usual codes, and more for the keypoints in its spots."""
+    codes = view.features.entries
+    if len(view.spots):
+        codes += shipped_quantizer().encode_widely(
+            in_spots(view, view.keypoints)["descriptor"][:SPOT_KEYPOINTS], SPOT_CELLS
+        )
+    return Entries(codes, footprint, view.spots).to_bytes()
 
 
 def reissued(old_entries: bytes, features: Features) -> bytes:
     """The entries of an image whose features were recomputed. One that was not indexed stays so."""
-    footprint, _ = split_entries(old_entries)
-    return footprint + features.entries if old_entries else b""
+    old = Entries.from_bytes(old_entries)
+    return old_entries and entries_of(View(features, old.spots), old.footprint)
+
+
+def in_spots(view: View, keypoints: Array) -> Array:
+    points = transform(view.to_full_size, places(keypoints))
+    return keypoints[np.any([inside(points, spot) for spot in view.spots], axis=0)]
 
 
 def _is_collage(view: View, link: Link) -> bool:
     """Whether another picture lies beyond its seams. Frames and captions get few of the best keypoints."""
-    best = view.features.keypoints["position"][:TOP_KEYPOINTS]
-    beyond, _ = link.part.footprint.cuts_off(transform(view.to_full_size, np.column_stack([best.real, best.imag])))
+    best = places(view.features.keypoints[:TOP_KEYPOINTS])
+    beyond, _ = link.part.footprint.cuts_off(transform(view.to_full_size, best))
     return bool(beyond.sum() >= MIN_UNEXPLAINED)

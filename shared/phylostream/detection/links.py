@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from phylostream.detection.composites.panels import Part
 from phylostream.detection.decision import Match
 from phylostream.detection.verification.overlap import Overlap
+from phylostream.detection.verification.view import View
 from phylostream.geometry import Affine
 
 # A match that leaves this many of the best keypoints unexplained may not be the only one.
@@ -14,6 +15,7 @@ TOP_KEYPOINTS, MIN_UNEXPLAINED = 48, 10
 @dataclass(frozen=True, eq=False)
 class Link:
     match: Match
+    view: View  # of the match
     overlap: Overlap
     to_frame: Affine
     inliers: int
@@ -21,4 +23,4 @@ class Link:
     group_size: int
     part: Part
     held: list[Part]  # of the group's members
-    may_be_inset: bool
+    may_be_mixed: bool  # whether the match may show this picture together with another

@@ -21,6 +21,8 @@ REACH = SAMPLES * SPACING / 2
 
 # The descriptor of the mirrored patch is this permutation of the descriptor.
 MIRRORED = np.arange(CELLS * CELLS * DIRECTIONS).reshape(DIRECTIONS, CELLS, CELLS)[-np.arange(DIRECTIONS), ::-1].ravel()
+# And of the patch in a negative, whose axis points the other way.
+NEGATED = np.arange(CELLS * CELLS * DIRECTIONS).reshape(DIRECTIONS, CELLS, CELLS)[:, ::-1, ::-1].ravel()
 
 
 @functools.cache

@@ -8,8 +8,8 @@ import numpy as np
 from phylostream.features.descriptors import REACH, describe, orient
 from phylostream.features.graphics import graphic_degree, paper_map
 from phylostream.features.scale_space import SMALLEST_OCTAVE, Blobs, build_pyramid, find_blobs
-from phylostream.geometry import Array, Size
-from phylostream.imaging.decoding import decode
+from phylostream.geometry import Array
+from phylostream.imaging.decoding import Picture, decode
 
 WORKING_AREA = 96_000  # pixels; more finds smaller crops, and costs time in proportion
 MAX_ENLARGEMENT = 2.5
@@ -32,13 +32,18 @@ class Keypoints:
     paper: Array  # the `paper_map` that they were chosen by
 
 
-def read_luma(data: bytes) -> tuple[Array, Size, str]:
-    """A file's luma, shrunk to the working area if it is larger, with its full size and its format."""
-    picture = decode(data, "L", longest=round((2 * WORKING_AREA) ** 0.5))
-    return _rescale(picture.pixels, at_most=1), picture.size, picture.format
+def read_luma(data: bytes, backdrop: str = "white") -> tuple[Array, Picture]:
+    """A file's luma at the working size, and the picture that it was shrunk from."""
+    picture = decode(data, "L", longest=round((2 * WORKING_AREA) ** 0.5), backdrop=backdrop)
+    return to_working_size(picture.pixels), picture
 
 
-def find_keypoints(luma: Array) -> Keypoints:
+def to_working_size(luma: Array) -> Array:
+    """Shrunk to the working area, if it is larger."""
+    return _rescale(luma, at_most=1)
+
+
+def find_keypoints(luma: Array, most: int = KEYPOINTS) -> Keypoints:
     """Keypoints in the pixels of `luma`. A picture with no texture has none."""
     working = _rescale(luma, at_most=MAX_ENLARGEMENT)
     paper = paper_map(working)
@@ -50,7 +55,7 @@ def find_keypoints(luma: Array) -> Keypoints:
     if not len(blobs.scale):
         return nothing
     worth = _worth(blobs, working, paper)
-    best = np.argsort(-worth, kind="stable")[:KEYPOINTS]
+    best = np.argsort(-worth, kind="stable")[:most]
     blobs = blobs[best]
     axes, clarity = orient(pyramid, blobs)
     descriptors = describe(pyramid, blobs, axes)

@@ -8,7 +8,7 @@ from typing import cast
 import faiss
 import numpy as np
 
-from phylostream.features.descriptors import MIRRORED
+from phylostream.features.descriptors import MIRRORED, NEGATED
 from phylostream.geometry import Array
 
 SHIPPED = Path(__file__).with_name("quantizer.npz")
@@ -35,13 +35,30 @@ class Quantizer:
         upright, flipped = _same_handed(descriptors, self.handedness)
         return np.rint((upright - self.mean) @ self.projection).clip(-127, 127).astype(np.int8), flipped
 
+    def negated(self, compact: Array) -> Array:
+        """Roughly the descriptors that the same blobs have in a negative."""
+        descriptors = compact @ self._inverse + self.mean
+        return self.compact(descriptors.take(NEGATED, axis=1))[0]
+
     def encode(self, compact: Array) -> bytes:
         """Index entries, one code for each compact descriptor."""
         faiss.omp_set_num_threads(1)  # a setting of each thread; a team costs more than this little work
         return self._encoder.sa_encode(compact.astype(np.float32)).tobytes()
 
+    def encode_widely(self, compact: Array, cells: int) -> bytes:
+        """A code in each of a descriptor's nearest cells, so that even a shallow search finds it."""
+        faiss.omp_set_num_threads(1)
+        _, nearest = self._encoder.quantizer.search(compact.astype(np.float32), cells)
+        vectors, codes = compact.astype(np.float32).repeat(cells, axis=0), np.empty((nearest.size, CODE_SIZE), np.uint8)
+        self._encoder.encode_vectors(len(codes), *map(faiss.swig_ptr, (vectors, nearest, codes)), True)  # type: ignore[call-arg]
+        return codes.tobytes()
+
     def new_index(self) -> faiss.IndexIVF:
         return cast(faiss.IndexIVF, faiss.deserialize_index(self.empty_index))
+
+    @functools.cached_property
+    def _inverse(self) -> Array:
+        return np.linalg.pinv(self.projection)
 
     @functools.cached_property
     def _encoder(self) -> faiss.IndexIVF:

@@ -73,20 +73,20 @@ def find_blobs(pyramid: list[Array]) -> Blobs:
 
 def _extrema(octave: Array) -> tuple[Array, Array]:
     """The (layer, row, column) of each extremum, and the 3×3×3 differences round it."""
-    differences = octave[1:] - octave[:-1]
-    strength = np.abs(differences)
-    _, rows, columns = strength.shape
+    _, rows, columns = octave.shape
+    strength = cv2.absdiff(octave[1:].reshape(-1, columns), octave[:-1].reshape(-1, columns)).reshape(-1, rows, columns)
     searched = strength[1:-1].reshape(-1, columns)
     # Whole images are compared only within a layer; the few survivors are then compared across layers.
-    peaks = (searched >= cv2.dilate(searched, _NEIGHBOURS)) & (searched > MIN_CONTRAST)
-    peaks = peaks.reshape(LAYERS, rows, columns)
+    peaks = (searched >= cv2.dilate(searched, _NEIGHBOURS)).reshape(LAYERS, rows, columns)
     peaks[:, :2] = peaks[:, -2:] = peaks[:, :, :2] = peaks[:, :, -2:] = False
     flat, plane = strength.ravel(), rows * columns
     places = np.flatnonzero(peaks) + plane
-    places = places[(flat[places] >= flat[places - plane]) & (flat[places] >= flat[places + plane])]
+    heights = flat[places]
+    places = places[(heights > MIN_CONTRAST) & (heights >= flat[places - plane]) & (heights >= flat[places + plane])]
     step = np.arange(-1, 2)
-    cubes = differences.ravel()[
-        places[:, None] + (step[:, None, None] * plane + step[:, None] * columns + step).ravel()
-    ]
+    blurs = octave.take(
+        places[:, None] + (np.arange(-1, 3)[:, None, None] * plane + step[:, None] * columns + step).ravel()
+    )
+    cubes = blurs[:, 9:] - blurs[:, :-9]
     highest = np.abs(cubes).max(axis=1) <= flat[places]
     return np.array(np.unravel_index(places[highest], strength.shape)), cubes[highest].reshape(-1, 3, 3, 3)

@@ -95,6 +95,7 @@ def register() -> None:
         return start.startswith(MATROSKA) or (start[4:8] in FIRST_BOXES and start[8:11] not in STILL_BRANDS)
 
     Image.register_open("VIDEO", VideoFile, accepts)
+    Image.MIME.update(MP4="video/mp4", MOV="video/quicktime", WEBM="video/webm")
 
 
 def _decoded(stream: "av.VideoStream", packets: Iterator["av.Packet[av.VideoStream]"]) -> Iterator["av.VideoFrame"]:

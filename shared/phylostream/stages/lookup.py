@@ -5,16 +5,19 @@ from datetime import datetime
 
 from pydantic import Field
 
+from phylostream.detection.decision import Decision
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.imaging import decoding
-from phylostream.messages import Change, Detection, Message
+from phylostream.messages import Change, Detection, Donor, Message
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny.lineages import Lineages, RebuildingError
-from phylostream.store import images, sightings, stored_features, trees
-from phylostream.store.database import NotFoundError
+from phylostream.store import donors, images, sightings, stored_features, trees
+from phylostream.store.database import Connection, NotFoundError
 from phylostream.store.rows import moment
 from phylostream.store.store import Store
+
+MAX_USES = 200  # that are listed
 
 
 class Hit(Message):
@@ -23,6 +26,14 @@ class Hit(Message):
     image_id: str
     group_id: str
     agreement: float = Field(description="How well their pixels agree once aligned, up to 1")
+
+
+class Use(Message):
+    """A stored image that has a part of the query's picture."""
+
+    image_id: str
+    group_id: str
+    part: Donor
 
 
 class Searched(Message):
@@ -40,18 +51,21 @@ class SearchResult(Message):
     group_id: str | None
     matches: list[Hit]
     placement: Change | None = Field(description="Where it sits in the group's tree, or would sit")
+    donors: list[Donor] = Field(default_factory=list, description="The held images that gave it a part")
+    used_in: list[Use] = Field(default_factory=list, description="The held images that have a part of its picture")
     detection: Detection
     searched: Searched
 
 
 def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) -> SearchResult:
     image_id, query = decoding.image_id(data), extract(data)
-    decision, _ = index.decide(query)
+    decision, _ = index.decide(query, closely=True)
     with store.database.read() as connection:
         held_in = held.group_id if (held := images.get(connection, image_id)) else None
         entry = trees.entry_of(connection, image_id) if held_in else None
         count, unsearched = stored_features.count_searchable(connection)
         first, last = sightings.span(connection)
+        taken, used_in = _links(connection, image_id, held_in or decision.group_id, decision)
     group_id, placed = held_in or decision.group_id, entry.placement if entry else None
     hits = [Hit(image_id=image_id, group_id=held_in, agreement=1)] if held_in else []
     hits += [
@@ -68,9 +82,31 @@ def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) ->
         known=bool(held_in),
         group_id=group_id,
         matches=hits,
-        placement=Change(id=image_id, **vars(placed)) if placed else None,
+        placement=Change(id=image_id, **vars(placed), donors=taken) if placed else None,
+        donors=taken,
+        used_in=used_in,
         detection=Detection(probes=decision.probes, posterior=decision.posterior),
         searched=Searched(
             images=count, not_yet_searchable=unsearched, first_seen_at=moment(first), last_seen_at=moment(last)
         ),
     )
+
+
+def _links(
+    connection: Connection, image_id: str, group_id: str | None, decision: Decision
+) -> tuple[list[Donor], list[Use]]:
+    """The stored links of the query's picture, and those that the search found, unless someone has rejected them."""
+    found = donors.as_if_stored(connection, [each.named(image_id) for each in decision.donations], image_id, group_id)
+    links = [
+        *found,
+        *donors.taken_by(connection, [image_id]),
+        *(donors.used_in(connection, group_id) if group_id else []),
+    ]
+    taken, given = {}, {}
+    for link in (link for link in links if link.stands):
+        donation = link.donation
+        if donation.image_id == image_id:
+            taken[link.donor_group_id] = link.listed()
+        elif donation.donor_id == image_id or link.donor_group_id == group_id:
+            given[donation.image_id] = Use(image_id=donation.image_id, group_id=link.group_id, part=link.listed())
+    return list(taken.values()), list(given.values())[:MAX_USES]

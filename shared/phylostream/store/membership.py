@@ -6,7 +6,7 @@ from sqlalchemy import Connection, bindparam, select
 
 from phylostream.detection.decision import Decision
 from phylostream.geometry import Affine
-from phylostream.store import groups, images, index_log, news, stored_features, tables
+from phylostream.store import donors, groups, images, index_log, news, stored_features, tables
 from phylostream.store.database import upsert
 from phylostream.store.index_log import Entry
 from phylostream.store.rows import ImageRow, State, pack_affine, unpack_affine
@@ -28,6 +28,8 @@ def join(connection: Connection, image_id: str, decision: Decision, sequence: in
     member = {"position": position, "to_frame": pack_affine(decision.to_frame), "anchor_id": decision.anchor_id}
     state = {"state": State.GROUPED, "group_id": group_id, "indexed": bool(decision.entries), "attempts": 0}
     connection.execute(images.UPDATE, {"image": image_id} | state | member)
+    if again := [Entry(held_id, group_id, entries) for held_id, entries in decision.reindexed.items()]:
+        index_log.replace(connection, again)
     return group_id, position
 
 
@@ -58,6 +60,8 @@ def absorb(connection: Connection, group_id: str, absorbed_id: str, to_frame: Af
     news.announce(connection, group_id, news.Absorbed(absorbed_id), position)
     news.hand_over(connection, absorbed_id, group_id)
     keep_apart(connection, group_id, kept_from(connection, absorbed_id))
+    links = donors.touching(connection, [member.id for member in members])
+    donors.announce(connection, [link for link in links if link.group_id == link.donor_group_id])
 
 
 def kept_from(connection: Connection, group_id: str) -> Sequence[str]:

@@ -71,8 +71,16 @@ class Repaired:
     """The tree may have been grown without the pixels of an image that can now be read."""
 
 
+@dataclass(frozen=True)
+class Linked:
+    """The donors of some of its images may have changed, or whether some images of other groups have a part of it."""
+
+    image_ids: list[str] = field(default_factory=list)
+    user_ids: list[str] = field(default_factory=list)
+
+
 Departure = Removed | Detached
-News = Sighted | Unhidden | Withdrawn | Redated | Absorbed | Founded | Departure | Outdated | Repaired
+News = Sighted | Unhidden | Withdrawn | Redated | Absorbed | Founded | Departure | Outdated | Repaired | Linked
 
 _KINDS: dict[str, TypeAdapter[News]] = {kind.__name__.lower(): TypeAdapter(kind) for kind in News.__args__}
 _COLUMNS = ("image_id", "sighting_id")  # corrections look news up by these; its other fields are JSON
@@ -178,7 +186,7 @@ def unannounced(connection: Connection, after: int = 0) -> dict[int, str]:
 
 
 def corrections_waiting(connection: Connection) -> Sequence[int]:
-    kinds = "removed", "detached", "founded", "withdrawn", "unhidden"
+    kinds = "removed", "detached", "founded", "withdrawn", "unhidden", "linked"
     return connection.scalars(select(news.c.number).where(news.c.kind.in_(kinds))).all()
 
 

@@ -71,6 +71,7 @@ class PlacementRow(NamedTuple):
     confidence: float | None
     edits: Edits | None
     no_ancestor_held: float | None
+    donors: list[dict[str, Any]] | None
 
     @property
     def member(self) -> Member:
@@ -79,6 +80,11 @@ class PlacementRow(NamedTuple):
     @property
     def placement(self) -> Placement:
         return Placement(self.parent_id, self.confidence, self.edits, self.no_ancestor_held)
+
+    @property
+    def fields(self) -> dict[str, Any]:
+        """Those of a `Change`."""
+        return {"id": self.image_id, **vars(self.placement), "donors": self.donors or []}
 
 
 class GroupRow(NamedTuple):

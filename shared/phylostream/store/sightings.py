@@ -84,9 +84,12 @@ def earliest_stated(connection: Connection, image_id: str) -> float | None:
     return connection.scalar(select(func.min(sightings.c.published_at)).where(sightings.c.image_id == image_id))
 
 
-def arrived_since(connection: Connection, group_id: str, since: float, limit: int) -> tuple[int, list[SightingRow]]:
-    """How many of a group's sightings arrived after a time, and the latest of them, last first."""
-    arrived = sightings.c.group_id == group_id, sightings.c.observed_at > since
+def arrived_since(
+    connection: Connection, group_id: str, since: float, limit: int, composite_ids: Sequence[str] = ()
+) -> tuple[int, list[SightingRow]]:
+    """How many sightings of a group or of these images arrived after a time, and the latest of them, last first."""
+    elsewhere = sightings.c.image_id.in_(composite_ids) & sightings.c.group_id.is_not(None)
+    arrived = (sightings.c.group_id == group_id) | elsewhere, sightings.c.observed_at > since
     latest = connection.execute(SELECT.where(*arrived).order_by(sightings.c.number.desc()).limit(limit)).all()
     count = connection.execute(select(func.count()).where(*arrived)).scalar_one()
     return count, [SightingRow._make(row) for row in latest]

@@ -193,6 +193,21 @@ placements = Table(
     Column("confidence", Double),
     Column("edits", JSON(none_as_null=True)),
     Column("no_ancestor_held", Double),
+    Column("donors", JSON(none_as_null=True)),
+)
+
+# The fields of a `Donation`, and what a person has ruled on it.
+donations = Table(
+    "donations",
+    metadata,
+    Column("image_id", Text, primary_key=True),
+    Column("donor_id", Text, primary_key=True, index=True),
+    Column("confidence", Double, nullable=False),
+    Column("box", JSON, nullable=False),
+    Column("donor_box", JSON, nullable=False),
+    Column("to_donor", LargeBinary, nullable=False),
+    Column("seconds", Double),
+    Column("ruling", Text),
 )
 
 nodes = Table(

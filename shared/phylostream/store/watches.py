@@ -20,6 +20,7 @@ class WatchRow(NamedTuple):
 
 _SELECT = select_row(WatchRow, watches)
 _GROUP_OF = select(images.c.group_id).where(images.c.id == watches.c.image_id).scalar_subquery()
+_CARRIED = _SELECT.where(watches.c.image_id == bindparam("image"))
 _OF_GROUP = _SELECT.where(bindparam("group") == _GROUP_OF)
 
 
@@ -39,8 +40,12 @@ def of_group(connection: Connection, group_id: str) -> list[WatchRow]:
     return [WatchRow._make(row) for row in connection.execute(_OF_GROUP, {"group": group_id})]
 
 
+def is_carried_by(connection: Connection, image_id: str) -> bool:
+    return connection.execute(_CARRIED, {"image": image_id}).first() is not None
+
+
 def add(connection: Connection, image_id: str, label: str) -> None:
-    if not connection.scalar(select(watches.c.image_id).where(watches.c.image_id == image_id).limit(1)):
+    if not is_carried_by(connection, image_id):
         connection.execute(watches.insert(), WatchRow(image_id, image_id, label, time.time())._asdict())
 
 

@@ -7,7 +7,8 @@ from typing import Self
 import numpy as np
 
 from phylostream.detection.composites.seams import find_seams
-from phylostream.detection.verification.overlap import Overlap, View
+from phylostream.detection.verification.overlap import Overlap
+from phylostream.detection.verification.view import View
 from phylostream.geometry import Affine, Array, transform
 
 CELLS = 12  # along each side of a mask

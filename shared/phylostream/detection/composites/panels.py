@@ -11,8 +11,8 @@ import numpy as np
 
 from phylostream.detection.composites.footprints import Footprint
 from phylostream.detection.verification.agreement import MIN_AGREEING, MIN_CORRELATION
-from phylostream.detection.verification.overlap import View
 from phylostream.detection.verification.tiles import compare_tiles
+from phylostream.detection.verification.view import View
 from phylostream.geometry import Affine, transform
 
 # An image's view and the map from it to the query's full-size pixels, or None if the image was removed.

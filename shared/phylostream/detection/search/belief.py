@@ -48,7 +48,7 @@ class Belief:
         for rank, hit in enumerate(open_hits[: 1 + RUNNERS_UP]):
             ratio = self._densities.likelihood_ratio(hit.distance, far) * (RUNNER_UP_SHARE if rank else 1)
             if ratio < NEGLIGIBLE:
-                continue
+                break  # the rest are further still
             gain = self._gains.get(hit.group_id, 1.0) * (1 + _HIT_ODDS * (ratio * COINCIDENCE))
             self._gains[hit.group_id] = gain if gain[-1] < 1e200 else np.minimum(gain, 1e200)
             votes = self._votes.setdefault(hit.group_id, {})

@@ -10,8 +10,11 @@ from phylostream.geometry import Array
 
 GROUPS = 6  # that a probe reports
 NEIGHBOURS = 24  # enough to see past one group's own images to the others
-MAX_CELLS = 40  # visited by a probe in a small index
+MAX_CELLS = 24  # visited by a probe in a small index
 MAX_CODES = 3000  # read by a probe in a large one; this is what keeps its cost flat
+# A sweep looks up all of an image's keypoints at once, each for a small part of a probe's cost.
+SWEPT_NEIGHBOURS, DEEPLY_SWEPT_NEIGHBOURS = 4, 16
+SWEPT_CELLS, SWEPT_CODES = 2, 500
 PURGE_SHARE = 0.01  # of the images; a purge reads the whole index, so removals are saved up
 
 
@@ -25,6 +28,8 @@ class Index:
     def __init__(self) -> None:
         self._faiss = shipped_quantizer().new_index()
         self._faiss.nprobe, self._faiss.max_codes = MAX_CELLS, MAX_CODES
+        self._shallow = faiss.SearchParametersIVF()
+        self._shallow.nprobe, self._shallow.max_codes = SWEPT_CELLS, SWEPT_CODES
         self._slots: dict[str, int] = {}  # by image id
         self._owners: dict[int, tuple[str, str]] = {}  # group and image id, by slot
         self._members: dict[str, list[str]] = {}  # image ids, by group id
@@ -68,6 +73,18 @@ class Index:
         squares, slots = self._faiss.search(descriptors.astype(np.float32), NEIGHBOURS)
         rows = zip(slots.tolist(), squares.tolist(), strict=True)
         return [self._nearest_by_group(*row, apart_from) for row in rows]
+
+    def sweep(self, descriptors: Array, *, deep: bool) -> tuple[Array, Array]:
+        """The distances to each descriptor's neighbours, and their slots, or -1. Unless `deep`, many are missed."""
+        faiss.omp_set_num_threads(1)
+        effort = None if deep else self._shallow
+        neighbours = DEEPLY_SWEPT_NEIGHBOURS if deep else SWEPT_NEIGHBOURS
+        squares, slots = self._faiss.search(descriptors.astype(np.float32), neighbours, params=effort)
+        return np.sqrt(squares), slots
+
+    def owner(self, slot: int) -> tuple[str, str] | None:
+        """The group and the image whose codes are in a slot, unless it was removed."""
+        return self._owners.get(slot)
 
     def _nearest_by_group(self, slots: list[int], squares: list[float], apart_from: str | None) -> list[Hit]:
         hits: dict[str, Hit] = {}

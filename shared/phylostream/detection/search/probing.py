@@ -12,7 +12,7 @@ BATCH = 4  # probes to a call; fewer would stop a little sooner, and spend more 
 MAX_PROBES = 64
 MAX_CANDIDATES = 8  # so that a frame that thousands of pictures share costs a bounded time
 # Before "new" is the answer, the likeliest groups get a look anyway: a look costs as much as a few probes.
-LAST_LOOKS, MIN_LAST_LOOK = 3, 1e-4
+LAST_LOOKS, MIN_LAST_LOOK = 3, 5e-4
 
 
 class Candidate(NamedTuple):

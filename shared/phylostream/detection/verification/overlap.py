@@ -1,22 +1,31 @@
 """Decide from the pixels whether two images show one picture. The posterior proposes, and this decides."""
 
-import functools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from phylostream.detection.verification.agreement import (
+    CLEAR_TEXTURE,
+    MAX_SHIFT,
     MIN_AGREEING,
+    MIN_PARALLAX,
+    MIN_PHOTO_SHARE,
+    SAME_DETAIL,
+    SAME_SHAPES,
     agreeing_tiles,
     backdrops_agree,
+    displaced_share,
     graphic_agreement,
     photo_agreement,
+    shows_another_photo,
+    softness,
 )
-from phylostream.detection.verification.keypoint_pairs import Pairs, is_plausible
-from phylostream.detection.verification.tiles import compare_tiles
-from phylostream.features.extraction import Features
-from phylostream.features.graphics import graphic_degree
-from phylostream.geometry import Affine, Array, Size, resizing, transform
+from phylostream.detection.verification.documents import say_different_things
+from phylostream.detection.verification.keypoint_pairs import Pairs, Proposal, is_plausible
+from phylostream.detection.verification.tiles import Tiles, compare_tiles
+from phylostream.detection.verification.view import View
+from phylostream.detection.verification.warps import Warp, project
+from phylostream.geometry import Affine, Array
 
 MIN_OVERLAP = 0.3  # of the smaller image; a sliver may be one's top caption lying on the other's bottom one
 MIN_PHOTO_AGREEMENT = 0.5  # retouching, logos and captions may take the rest
@@ -24,63 +33,97 @@ PARALLAX_PENALTY = 0.5  # added to that for keypoints that are all displaced; a 
 MAX_PARALLAX = 0.5
 # Without a photograph to go by, nearly all must agree, over most of one image.
 MIN_GRAPHIC_AGREEMENT, MIN_GRAPHIC_OVERLAP = 0.94, 0.6
+MAX_DOCUMENT_PHOTO = 0.25  # of what agrees between two pages; with more, they are two posts of a photograph
 UNRELATED_CORRELATION = 0.4
+LETTER_TEXTURE, LETTER_RATIO = 14.0, 2.5  # lettering has more detail than this, and than this many times what it covers
+BLEND_AGREEMENT = 0.6  # when this much is photograph and agrees, other light and shade are a second one blended in
+NOTHING_DIFFERS = 0.93  # of the tiles; with more alike, there is no room for another picture
+NO_LIKENESS, MAX_PICTURE_DIFFERING = 0.33, 0.62  # a correlation, and the share of a picture below it, whatever agrees
 
-
-class View:
-    """An image's preview, decoded when first needed. Maps between views are in the previews' pixels."""
-
-    def __init__(self, features: Features) -> None:
-        self.features = features
-
-    @functools.cached_property
-    def luma(self) -> Array:
-        return self.features.luma()
-
-    @property
-    def size(self) -> Size:
-        return self.luma.shape[1], self.luma.shape[0]
-
-    @functools.cached_property
-    def to_full_size(self) -> Affine:
-        return resizing(self.size, self.features.size)
-
-    def is_photo(self, points: Array) -> Array:
-        return graphic_degree(self.features.paper, points / self.size) < 1
+# A copy that is blurred, noisy, tilted or much covered gets a second look, from further off. There it need agree
+# less, but nearly nothing may be out of place.
+MIN_WORN_INLIERS = 6
+BENT_SHARE = 0.2
+COARSE_AREA = 10_000
+MIN_WORN_AGREEMENT = 0.26
+MAX_COARSE_DISPLACED, MAX_COARSE_SHIFT = 0.075, 0.21
+MAX_FINE_DISPLACED, MAX_FINE_PARALLAX = 0.1, 0.06
+SCAN_AGREEMENT, SCAN_ALLOWANCE = 0.85, 0.1  # two scans of one print agree nearly everywhere from afar, but are bent
+USUAL_SOFTNESS, SOFTNESS_ALLOWANCE = 0.15, 0.9  # for each unit of `softness`, since blur moves detail too
 
 
 @dataclass(frozen=True, eq=False)
 class Overlap:
-    """What two copies have in common."""
+    """What two images have in common."""
 
-    affine: Affine  # from the first view to the second
+    warp: Warp  # from the first view to the second
+    affine: Affine  # the nearest to that
     agreement: float
+    likeness: float  # the mean correlation of the tiles with detail
     agreeing: Array  # (tiles, 2), the centres of the tiles that agree, in the first view
+    differing: Array  # and of those that show different things
+    replaced: Array  # those of them that do not look like lettering in either image
     tile_area: float
+    is_worn: bool = False  # whether it took the second look
+
+    @classmethod
+    def of(cls, tiles: Tiles, agrees: Array, agreement: float) -> "Overlap":
+        textured = agrees | (tiles.texture.max(axis=0) > CLEAR_TEXTURE)
+        differs = textured & (tiles.correlation < UNRELATED_CORRELATION)
+        likeness, centres = float(tiles.correlation[textured].mean()), tiles.centres
+        faint, strong = np.sort(tiles.texture, axis=0)
+        replaced = centres[differs & (strong < np.maximum(LETTER_TEXTURE, LETTER_RATIO * faint))]
+        return cls(
+            tiles.warp, tiles.affine, agreement, likeness, centres[agrees], centres[differs], replaced, tiles.area
+        )
+
+    @property
+    def tile(self) -> float:
+        return self.tile_area**0.5
 
     def reversed(self) -> "Overlap":
-        area = self.tile_area * abs(np.linalg.det(self.affine))
-        return Overlap(np.linalg.inv(self.affine), self.agreement, transform(self.affine, self.agreeing), area)
+        return replace(
+            self,
+            warp=np.linalg.inv(self.warp),
+            affine=np.linalg.inv(self.affine),
+            agreeing=project(self.warp, self.agreeing),
+            differing=project(self.warp, self.differing),
+            replaced=project(self.warp, self.replaced),
+            tile_area=self.tile_area * abs(np.linalg.det(self.affine)),
+        )
 
     def box(self) -> Array:
         """The top left and bottom right of what agrees, less the odd tile that agrees by chance."""
         ordered, strays = np.sort(self.agreeing, axis=0), len(self.agreeing) // 50
-        return ordered[[strays, -1 - strays]] + self.tile_area**0.5 * np.array([[-0.5], [0.5]])
+        return ordered[[strays, -1 - strays]] + self.tile * np.array([[-0.5], [0.5]])
 
     def covers(self, positions: Array, reach: float = 1.5) -> Array:
         """Which of these complex positions are within `reach` tiles of the centre of one that agrees."""
-        return np.abs(positions[:, None] - self.agreeing @ [1, 1j]).min(axis=1) < reach * self.tile_area**0.5
+        return np.abs(positions[:, None] - self.agreeing @ [1, 1j]).min(axis=1) < reach * self.tile
 
 
-def verify(first: View, second: View) -> tuple[Overlap, int] | None:
-    """The overlap of two copies of one picture and their number of matching keypoints, or None if they are not."""
-    pairs = Pairs(first.features.keypoints, second.features.keypoints)
-    for affine, inliers in pairs.propose_maps():
-        if overlap := _check_overlap(first, second, affine):
-            parallax = min(pairs.displaced_share(overlap.affine), MAX_PARALLAX)
-            if overlap.agreement >= MIN_PHOTO_AGREEMENT + PARALLAX_PENALTY * parallax:
-                return overlap, inliers
-    return None
+def verify(first: View, second: View, pairs: Pairs, proposal: Proposal) -> Overlap | None:
+    """The overlap under a map that is known to within a few pixels, if the two show one picture there."""
+    if first.features.opacity and not second.features.opacity:
+        first = first.flattened_like(second, proposal.affine)
+    elif second.features.opacity and not first.features.opacity:
+        second = second.flattened_like(first, np.linalg.inv(proposal.affine))
+    tiles = compare_tiles(first.luma, second.luma, proposal.affine)
+    if tiles is None:
+        return None
+    overlap = None if is_another_post(first, second, tiles) else _judge(first, second, tiles, MIN_PHOTO_AGREEMENT)
+    if overlap:
+        parallax = min(pairs.displaced_share(overlap.warp), MAX_PARALLAX)
+        if overlap.agreement < MIN_PHOTO_AGREEMENT + PARALLAX_PENALTY * parallax:
+            overlap = None
+    # Under perspective, only a part agrees with an affine map.
+    if len(proposal.points) >= MIN_WORN_INLIERS and (not overlap or _is_bent(tiles)):
+        worn = _second_look(first, second, pairs.with_perspective(proposal.affine))
+        if worn and (not overlap or worn.likeness > overlap.likeness):
+            overlap = replace(worn, is_worn=not overlap)
+    if overlap and _are_documents(first, second, overlap) and say_different_things(first, second, overlap.warp):
+        return None
+    return overlap
 
 
 def contradicts(first: View, second: View, affine: Affine) -> bool:
@@ -92,18 +135,96 @@ def contradicts(first: View, second: View, affine: Affine) -> bool:
     return bool(agreeing_tiles(tiles).sum() < MIN_AGREEING and foreign.sum() * tiles.area > first.luma.size / 3)
 
 
-def _check_overlap(first: View, second: View, affine: Affine) -> Overlap | None:
-    """The overlap under a map that is known to within a few pixels, if the pictures agree there."""
-    tiles = compare_tiles(first.luma, second.luma, affine)
-    if tiles is None or not is_plausible(tiles.affine) or (agrees := agreeing_tiles(tiles)).sum() < MIN_AGREEING:
+def _judge(first: View, second: View, tiles: Tiles, least: float, *, graphics: bool = True) -> Overlap | None:
+    """The overlap, if at least this share of its photograph agrees, or nearly all of its graphics."""
+    if not is_plausible(tiles.affine) or (agrees := agreeing_tiles(tiles)).sum() < MIN_AGREEING:
         return None
     overlap = len(agrees) * tiles.area / min(first.luma.size, second.luma.size / abs(np.linalg.det(tiles.affine)))
-    if overlap < MIN_OVERLAP or not backdrops_agree(tiles, agrees):
+    if overlap < MIN_OVERLAP:
         return None
-    photos = np.sum([first.is_photo(tiles.centres), second.is_photo(transform(tiles.affine, tiles.centres))], axis=0)
+    if not backdrops_agree(tiles, agrees) and (agrees & pictured(first, second, tiles)).mean() < BLEND_AGREEMENT:
+        return None
+    photos = _photos(first, second, tiles)
+    are_pages = bool(first.features.page and second.features.page)
+    if are_pages and not graphics and (agrees & pictured(first, second, tiles)).mean() < MIN_PHOTO_SHARE:
+        return None  # from afar, text passes for a photograph
     agreement = photo_agreement(tiles, agrees, photos)
-    if agreement < MIN_PHOTO_AGREEMENT:
-        agreement = graphic_agreement(tiles, agrees, photos)
-        if agreement < MIN_GRAPHIC_AGREEMENT or overlap < MIN_GRAPHIC_OVERLAP:
+    if agreement < (MIN_PHOTO_AGREEMENT if are_pages else least):
+        agreement = graphic_agreement(tiles, agrees, photos, excuse_marks=are_pages)
+        if not graphics or agreement < MIN_GRAPHIC_AGREEMENT or overlap < MIN_GRAPHIC_OVERLAP:
             return None
-    return Overlap(tiles.affine, agreement, tiles.centres[agrees], tiles.area)
+    return Overlap.of(tiles, agrees, agreement)
+
+
+def pictured(first: View, second: View, tiles: Tiles) -> Array:
+    """The tiles that show a photograph with something in it, in both images."""
+    return first.is_picture(tiles.centres) & second.is_picture(project(tiles.warp, tiles.centres))
+
+
+def _photos(first: View, second: View, tiles: Tiles) -> Array:
+    """For each tile, in how many of the two images it is photographic."""
+    return np.sum([first.is_photo(tiles.centres), second.is_photo(project(tiles.warp, tiles.centres))], axis=0)
+
+
+def is_another_post(first: View, second: View, tiles: Tiles) -> bool:
+    """Whether what agrees is only the setting, and the picture in it is another."""
+    if (tiles.correlation > SAME_SHAPES).mean() > NOTHING_DIFFERS:
+        return False
+    unrelated, in_both = tiles.correlation < NO_LIKENESS, pictured(first, second, tiles)
+    if (in_both & unrelated).sum() > max(MIN_AGREEING, MAX_PICTURE_DIFFERING * in_both.sum()):
+        return True
+    for page, centres in [(first, tiles.centres), (second, project(tiles.warp, tiles.centres))]:
+        if page.features.page:
+            blobs = tiles.blobs(page.is_picture(centres))
+            size, others, both = (np.bincount(blobs, each)[1:] for each in (None, unrelated, in_both))
+            is_main = size >= max(MIN_AGREEING, size.max(initial=0) / 2)
+            if (is_main & (others > MAX_PICTURE_DIFFERING * size) & (both > size / 3)).any():
+                return True
+    return shows_another_photo(tiles)
+
+
+def _is_bent(tiles: Tiles) -> bool:
+    """Whether much of the detail is there, but not quite in place."""
+    textured = tiles.texture.min(axis=0) > CLEAR_TEXTURE
+    return bool((textured & (tiles.correlation > 0) & (tiles.shift > MAX_SHIFT)).sum() > BENT_SHARE * textured.sum())
+
+
+def _second_look(first: View, second: View, warp: Warp) -> Overlap | None:
+    rough = _from_afar(first, second, warp)  # a tilt takes more steps than one comparison allows
+    if rough is None or (coarse := _from_afar(first, second, rough.warp)) is None:
+        return None
+    agrees = agreeing_tiles(coarse)
+    if displaced_share(coarse) > MAX_COARSE_DISPLACED or np.median(coarse.shift[agrees]) > MAX_COARSE_SHIFT:
+        return None
+    fine = compare_tiles(first.luma, second.luma, coarse.warp, perspective=True)
+    allowance = SCAN_ALLOWANCE * (agrees.mean() > SCAN_AGREEMENT)
+    if fine is None or _has_parallax(fine, allowance, softness(coarse, agrees)):
+        return None
+    if is_another_post(first, second, coarse) or is_another_post(first, second, fine):
+        return None
+    up_close = _judge(first, second, fine, MIN_WORN_AGREEMENT)
+    overlaps = filter(None, [up_close, _judge(first, second, coarse, MIN_WORN_AGREEMENT, graphics=False)])
+    return max(overlaps, key=lambda overlap: overlap.agreement / overlap.tile**0.3, default=None)
+
+
+def _from_afar(first: View, second: View, warp: Warp) -> Tiles | None:
+    tiles = compare_tiles(first.luma, second.luma, warp, area=COARSE_AREA, perspective=True)
+    return tiles if tiles and is_plausible(tiles.affine) and agreeing_tiles(tiles).sum() >= MIN_AGREEING else None
+
+
+def _has_parallax(tiles: Tiles, allowance: float, coarse_softness: float) -> bool:
+    if not (alike := tiles.correlation > UNRELATED_CORRELATION).any():
+        return False
+    allowance = SOFTNESS_ALLOWANCE * max(0, max(softness(tiles, alike), coarse_softness) - USUAL_SOFTNESS) + allowance
+    moved = (tiles.correlation > SAME_DETAIL) & (tiles.parallax > MIN_PARALLAX) & (tiles.texture[0] > CLEAR_TEXTURE)
+    return bool(
+        moved.sum() > (MAX_FINE_PARALLAX + allowance) * alike.sum()
+        or displaced_share(tiles) > MAX_FINE_DISPLACED + allowance
+    )
+
+
+def _are_documents(first: View, second: View, overlap: Overlap) -> bool:
+    if not (first.features.page and second.features.page):
+        return False
+    pictured = first.is_picture(overlap.agreeing) & second.is_picture(project(overlap.warp, overlap.agreeing))
+    return bool(pictured.mean() < MAX_DOCUMENT_PHOTO)

@@ -1,18 +1,21 @@
 """Lay two images over each other exactly, and compare their fine detail tile by tile."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 
 import cv2
 import numpy as np
 
-from phylostream.detection.verification.canvas import TILE, Canvas
+from phylostream.detection.verification.canvas import MAX_AREA, TILE, Canvas
+from phylostream.detection.verification.warps import Warp, nearest_affine, project
 from phylostream.geometry import Affine, Array, transform
 
 FINE_BLUR, COARSE_BLUR = 0.8, 2.5  # the band that is compared: above noise, below lighting and tone
 ENVELOPE_NOISE = 0.5  # squared grey levels; two envelopes that are this flat count as alike
 MAX_REFINEMENTS = 3
 SETTLED = 0.25  # pixels of the canvas
+NEARBY = 3  # pixels of the canvas
 TINY = 1e-3  # keeps a flat tile from dividing by zero
 
 
@@ -20,7 +23,8 @@ TINY = 1e-3  # keeps a flat tile from dividing by zero
 class Tiles:
     """One value for each tile of the overlap. A leading axis of 2 is for the first and the second image."""
 
-    affine: Affine  # from the first image to the second, refined
+    warp: Warp  # from the first image to the second, refined
+    used: Array  # (rows, columns): where in their grid the tiles lie
     centres: Array  # (tiles, 2), in the first image
     area: float  # of one tile, in the first image
     correlation: Array
@@ -30,15 +34,59 @@ class Tiles:
     texture: Array  # (2, tiles), the detail's root mean square in grey levels
     brightness: Array  # (2, tiles)
     envelope_correlation: Array  # (2, tiles), of the broad shapes behind light lettering and behind dark
+    details: tuple[Array, Array]  # the two canvases that were compared
+
+    @functools.cached_property
+    def affine(self) -> Affine:
+        return nearest_affine(self.warp, self.centres)
+
+    def grid(self, chosen: Array) -> Array:
+        """These tiles as a mask of shape (rows, columns)."""
+        grid = np.zeros(self.used.shape, np.uint8)
+        grid[self.used] = chosen
+        return grid
+
+    def inner(self, chosen: Array) -> Array:
+        """Those of these tiles that have such a one on all four sides."""
+        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+        return cv2.erode(self.grid(chosen), cross, borderValue=(0,))[self.used] > 0
+
+    def blobs(self, chosen: Array) -> Array:
+        """For each of these tiles a number from 1, which those that touch have in common. For the others, 0."""
+        return cv2.connectedComponents(self.grid(chosen))[1][self.used]
+
+    @functools.cached_property
+    def correlation_nearby(self) -> Array:
+        """The best that each tile reaches a few pixels from its place. Parallax shows as a gain over `correlation`."""
+        ours, theirs = self.details
+        (rows, columns), padded = ours.shape, np.pad(theirs, NEARBY)
+
+        def means(values: Array) -> Array:
+            return cv2.resize(values, self.used.shape[::-1], interpolation=cv2.INTER_AREA)[self.used]
+
+        steps = itertools.product(range(2 * NEARBY + 1), repeat=2)
+        moved = (padded[y : y + rows, x : x + columns] for y, x in steps)
+        return np.max([means(ours * each) / np.sqrt(means(each**2) + TINY) for each in moved], axis=0) / self.texture[0]
 
 
-def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
-    """Compare two lumas under a rough map from the first to the second. None if they hardly overlap."""
-    if (canvas := Canvas.over(first, second, affine)) is None:
+def compare_tiles(
+    first: Array,
+    second: Array,
+    warp: Warp,
+    *,
+    area: int = MAX_AREA,
+    within: Array | None = None,
+    perspective: bool = False,
+) -> Tiles | None:
+    """Compare two lumas under a rough map from the first to the second. None if they hardly overlap.
+
+    `area` and `within` are the canvas's. With `perspective`, refining may tilt the map.
+    """
+    if (canvas := Canvas.over(first, second, warp, area, within)) is None:
         return None
-    to_second = affine @ canvas.to_first
+    to_second = warp @ canvas.to_first
     ours = _Layer(canvas, _antialias(first, canvas.to_first), canvas.to_first)
-    second = _antialias(second, to_second)
+    second = _antialias(second, nearest_affine(to_second, canvas.centres))
     across, down = ours.slopes
     xx, xy, yy = canvas.means(across**2) + TINY, canvas.means(across * down), canvas.means(down**2) + TINY
     structure = np.array([[xx, xy], [xy, yy]]).transpose(2, 0, 1)
@@ -49,8 +97,8 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
         error = ours.detail - canvas.spread(ours.texture / theirs.texture) * theirs.detail
         pull = np.column_stack([canvas.means(across * error), canvas.means(down * error)])
         weights = np.maximum(correlation, 0) ** 4 / (ours.texture**2 + 4)  # the tiles that already agree decide
-        step = _affine_step(canvas.centres, structure, pull, weights)
-        if attempt == MAX_REFINEMENTS or np.abs(transform(step, canvas.centres) - canvas.centres).max() < SETTLED:
+        step = (_perspective_step if perspective else _affine_step)(canvas.centres, structure, pull, weights)
+        if attempt == MAX_REFINEMENTS or np.abs(project(step, canvas.centres) - canvas.centres).max() < SETTLED:
             break
         to_second = to_second @ step
 
@@ -59,7 +107,8 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
     our_grain, their_grain = (x * grain_x + y * grain_y for x, y in (ours.slopes, theirs.slopes))
     envelopes = zip(ours.envelopes(), theirs.envelopes(), strict=True)
     return Tiles(
-        affine=to_second @ step @ np.linalg.inv(canvas.to_first),
+        warp=to_second @ step @ np.linalg.inv(canvas.to_first),
+        used=canvas.used,
         centres=transform(canvas.to_first, canvas.centres),
         area=abs(np.linalg.det(canvas.to_first)) * TILE**2,
         correlation=correlation,
@@ -69,13 +118,14 @@ def compare_tiles(first: Array, second: Array, affine: Affine) -> Tiles | None:
         texture=np.array([ours.texture, theirs.texture]),
         brightness=np.array([canvas.means(ours.coarse), canvas.means(theirs.coarse)]),
         envelope_correlation=np.array([canvas.correlate(one, other, ENVELOPE_NOISE) for one, other in envelopes]),
+        details=(ours.detail, theirs.detail),
     )
 
 
 class _Layer:
     """An image on the canvas, split into its detail and what lies beneath."""
 
-    def __init__(self, canvas: Canvas, image: Array, to_image: Affine) -> None:
+    def __init__(self, canvas: Canvas, image: Array, to_image: Warp) -> None:
         self.fine = canvas.draw(image, to_image)
         self.coarse: Array = cv2.GaussianBlur(self.fine, (11, 11), COARSE_BLUR)
         self.detail = self.fine - self.coarse
@@ -106,6 +156,19 @@ def _affine_step(centres: Array, structure: Array, pull: Array, weights: Array) 
     step[:2, :2] += motion[:, :2] / reach
     step[:2, 2] = motion[:, 2] - motion[:, :2] @ middle / reach
     return step
+
+
+def _perspective_step(centres: Array, structure: Array, pull: Array, weights: Array) -> Warp:
+    middle, reach = centres.mean(axis=0), float(np.ptp(centres))
+    x, y = ((centres - middle) / reach).T
+    one, zero = np.ones_like(x), np.zeros_like(x)
+    # How each tile moves with each of the eight free entries, shape (tiles, 2, 8).
+    moves = np.array([[x, y, one, zero, zero, zero, -x * x, -x * y], [zero, zero, zero, x, y, one, -x * y, -y * y]])
+    moves = moves.transpose(2, 0, 1)
+    weighted = (moves * weights[:, None, None]).reshape(-1, 8).T
+    change = np.linalg.solve(weighted @ (structure @ moves).reshape(-1, 8) + TINY * np.eye(8), weighted @ pull.ravel())
+    from_unit = np.array([[reach, 0, middle[0]], [0, reach, middle[1]], [0, 0, 1]])
+    return from_unit @ (np.eye(3) + np.append(change / reach, 0).reshape(3, 3)) @ np.linalg.inv(from_unit)
 
 
 def _unbent(centres: Array, structure: Array, pull: Array, weights: Array) -> Array:

@@ -35,7 +35,7 @@ class DecodedImage:
 
     def __init__(self, data: bytes) -> None:
         picture = decode(data, longest=FULL_SIDE)
-        self.size, self.format = picture.size, picture.format
+        self.size, self.format, self.is_moving = picture.size, picture.format, picture.is_moving
         self.coding, self.steps = quantization.steps(picture, data)
         rgb = picture.pixels
         shrink = max(1, max(rgb.shape) // (2 * FULL_SIDE) + 1)
@@ -122,11 +122,11 @@ class DecodedImages:
         return decoded
 
     def get(self, image_id: str) -> DecodedImage | None:
-        """None for an image whose stored file is damaged or gone."""
+        """None for an image whose stored file is damaged or gone, and for a clip, whose one frame shows no order."""
         self._on_progress()
         if image_id not in self.unreadable:
             try:
-                return self[image_id]
+                return None if (decoded := self[image_id]).is_moving else decoded
             except UnreadableImageError:
                 self.unreadable.add(image_id)
         return None

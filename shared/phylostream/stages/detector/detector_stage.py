@@ -10,7 +10,7 @@ from phylostream.stages.description import Description
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.records import Extracted, GroupNews, Note, Record
 from phylostream.stages.stage import Stage
-from phylostream.store import images, index_log, membership, news, sightings, stored_features
+from phylostream.store import donors, images, index_log, membership, news, sightings, stored_features, watches
 from phylostream.store.database import ConflictError, Connection
 from phylostream.store.rows import State
 from phylostream.store.store import Store
@@ -33,12 +33,13 @@ class DetectorStage(Stage):
             if image is None or image.state != State.EXTRACTED:
                 return [GroupNews(group_id=image.group_id)] if image and image.group_id else []
             features = stored_features.get(connection, image.id)
+            is_watched = watches.is_carried_by(connection, image.id)
             taking_over = index_log.last_sequence(connection) != self._last_written
         if taking_over:  # an image that killed the last detector is the first that the next one meets
             attempts = self.count_attempt(image.id, image.attempts)
             with self.store.database.write() as connection:
                 images.set_attempts(connection, image.id, attempts)
-        decision, sequence = self._index.decide(features or self._describe_again(image.id))
+        decision, sequence = self._index.decide(features or self._describe_again(image.id), closely=is_watched)
         with self.store.database.write() as connection:
             group_id = self._commit(connection, image.id, decision, sequence)
         if self._on_decision:
@@ -75,7 +76,8 @@ class DetectorStage(Stage):
             detection = None
         for absorbed_id, to_frame in decision.absorbed.items():
             membership.absorb(connection, group_id, absorbed_id, to_frame)
-        self._last_written = position
+        donors.record(connection, [each.named(image_id) for each in decision.donations], decision.retracted)
+        self._last_written = position + len(decision.reindexed)
         return group_id
 
 

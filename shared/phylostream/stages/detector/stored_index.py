@@ -3,10 +3,10 @@
 import threading
 from typing import Any
 
-from phylostream.detection.detector import Decision, Detector
+from phylostream.detection.detector import Decision, Detector, Donation
 from phylostream.features.extraction import Features
 from phylostream.geometry import Member
-from phylostream.store import groups, images, index_log, membership, stored_features
+from phylostream.store import donors, groups, images, index_log, membership, stored_features
 from phylostream.store.database import Database
 
 
@@ -24,6 +24,20 @@ class StoredCatalog:
         with self._database.connect() as connection:
             image = images.get(connection, image_id)
         return image.member if image and image.group_id else None
+
+    def group_of(self, image_id: str) -> str | None:
+        with self._database.connect() as connection:
+            image = images.get(connection, image_id)
+        return image.group_id if image else None
+
+    def members(self, group_id: str) -> list[Member]:
+        with self._database.connect() as connection:
+            return [image.member for image in images.in_group(connection, group_id)]
+
+    def donations(self, image_id: str) -> list[Donation]:
+        with self._database.connect() as connection:
+            found = [link.donation for link in donors.touching(connection, [image_id])]
+        return sorted(found, key=lambda donation: (donation.image_id, donation.donor_id))
 
     def size(self, group_id: str) -> int:
         with self._database.connect() as connection:
@@ -57,8 +71,8 @@ class StoredIndex:
                 if len(page) < index_log.PAGE:
                     return
 
-    def decide(self, query: Features, apart_from: str | None = None) -> tuple[Decision, int]:
+    def decide(self, query: Features, apart_from: str | None = None, *, closely: bool = False) -> tuple[Decision, int]:
         """A decision, and the sequence number of the log that it holds for."""
         with self._lock:
             self.catch_up()
-            return self._detector.decide(query, apart_from=apart_from), self.sequence
+            return self._detector.decide(query, apart_from=apart_from, closely=closely), self.sequence

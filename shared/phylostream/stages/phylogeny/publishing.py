@@ -1,10 +1,12 @@
 """Turn an item of news, and what it did to the tree, into events and the group's new totals."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from phylostream.messages import MAX_CHANGES, Change, EventType, Update
+from phylostream.phylogeny.lineage import Placement
 from phylostream.stages.phylogeny.outcomes import Changes, Outcome
-from phylostream.store import groups, news, outbox, sightings, trees, watches
+from phylostream.store import donors, groups, news, outbox, sightings, trees, watches
 from phylostream.store.database import Connection
 from phylostream.store.rows import GroupRow
 
@@ -19,9 +21,10 @@ EVENT_TYPES: dict[type, EventType] = {
     news.Redated: "phylostream.group.rebuilt.v1",
     news.Outdated: "phylostream.group.rebuilt.v1",
     news.Repaired: "phylostream.group.rebuilt.v1",
+    news.Linked: "phylostream.group.linked.v1",
 }
 # An image that left before it was ever placed is news to nobody, and nor is a tree that came out the same.
-_ONLY_IF_CHANGED = news.Departure | news.Redated | news.Outdated | news.Repaired
+_ONLY_IF_CHANGED = news.Departure | news.Redated | news.Outdated | news.Repaired | news.Linked
 
 
 def publish(
@@ -36,8 +39,11 @@ def publish(
     group = group._replace(**totals._asdict())
     if outcome:
         group = _with_tree(group, asked, outcome)
-    changes = [Change(id=image_id, **vars(placed)) for image_id, placed in placements.items()]
-    starts = range(0, max(len(changes), len(left), not isinstance(what, _ONLY_IF_CHANGED)), MAX_CHANGES)
+    changes = _entries(connection, group.id, placements, what.image_ids if isinstance(what, news.Linked) else [])
+    users = what.user_ids if isinstance(what, news.Linked) and group.size else []
+    starts = range(0, max(len(changes), len(left), len(users), not isinstance(what, _ONLY_IF_CHANGED)), MAX_CHANGES)
+    concerned = [change.id for change in changes] if isinstance(what, news.Linked) else [cause.get("image_id", "")]
+    watched = watched or donors.watched_since(connection, concerned) is not None
     for start in starts:
         group, is_last = group._replace(revision=group.revision + 1), start == starts[-1]
         update = Update(
@@ -49,11 +55,37 @@ def publish(
             removed=left[start : start + MAX_CHANGES],
             more=not is_last,
             watched=watched,
+            **_use(connection, group.id, users[start : start + MAX_CHANGES]),
             **(cause if is_last else {}),
         )
         outbox.add_event(connection, EVENT_TYPES[type(what)], update)
     groups.save_published(connection, group, sighted=isinstance(what, news.Sighted | news.Absorbed))
     return group
+
+
+def _entries(
+    connection: Connection, group_id: str, placements: Mapping[str, Placement], relinked: Sequence[str]
+) -> list[Change]:
+    """Those whose place in the tree or whose donors have changed."""
+    listed, changed = donors.republish(connection, group_id, {*placements, *relinked})
+    if changed - placements.keys():
+        held = {
+            entry.image_id: entry.placement
+            for entry in trees.entries(connection, group_id)
+            if entry.image_id in changed
+        }
+        placements = held | dict(placements)
+    return [
+        Change.model_validate({"id": image_id, **vars(placed), "donors": listed[image_id]})
+        for image_id, placed in placements.items()
+    ]
+
+
+def _use(connection: Connection, group_id: str, user_ids: Sequence[str]) -> dict[str, Any]:
+    """Which of these images have a part of the group's picture, as things stand."""
+    links = donors.taken_by(connection, user_ids)
+    using = {link.donation.image_id for link in links if link.stands and link.donor_group_id == group_id}
+    return {"used_in": sorted(using) or None, "no_longer_used_in": sorted(set(user_ids) - using) or None}
 
 
 def _cause_and_totals(
