@@ -86,6 +86,14 @@ class Donor(Message):
     seconds: float | None = _unless_unset("When it appears in whichever of the two is a clip")
 
 
+class Use(Message):
+    """An image of another group that has a part of this picture."""
+
+    image_id: str
+    group_id: str
+    part: Donor
+
+
 class Change(Message):
     """An image's entry in its group's tree."""
 
@@ -116,6 +124,7 @@ class Group(Message):
     id: str
     revision: int
     images: list[Image]
+    used_in: list[Use] = Field(default_factory=list, description="The images of other groups that have a part of it")
 
 
 class Rejection(Message):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from phylostream.alert_messages import Occasion
 from phylostream.messages import Change, Update
-from phylostream.store import alert_findings, groups, images, rates, sightings, watches
+from phylostream.store import alert_findings, donors, groups, images, rates, sightings, watches
 from phylostream.store.alert_findings import Notice
 from phylostream.store.database import Connection
 from phylostream.store.rates import HOUR
@@ -56,7 +56,9 @@ class Observer:
     def _watched(self, update: Update, sighting: SightingRow, group_id: str) -> str | None:
         began = [watch.created_at for watch in watches.of_group(self._connection, group_id)]
         if not began or sighting.observed_at < min(began):
-            return None
+            since = donors.watched_since(self._connection, [sighting.image_id])
+            is_new = since is not None and sighting.observed_at >= since
+            return "A picture that has a part of a watched one was seen." if is_new else None
         return "A new version of a watched picture was seen." if update.detection else "A watched picture was seen."
 
     def _resurfaced(self, _: Update, sighting: SightingRow, group_id: str) -> str | None:

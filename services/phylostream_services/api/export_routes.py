@@ -8,7 +8,7 @@ from fastapi import APIRouter, Response
 from phylostream.exports.report import Loader, render_report
 from phylostream.exports.table import render_csv
 from phylostream.messages import Group, Image
-from phylostream.store import reading
+from phylostream.store import donors, reading
 from phylostream.store.database import Database
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context
@@ -31,11 +31,12 @@ async def export_group(context: Context, group_id: PathId, form: Literal["html",
 def whole_group(database: Database, group_id: str) -> Group:
     with database.read() as connection:
         group = reading.read_group(connection, group_id, reading.Sightings.ALL)
+        used_in = [link.use() for link in donors.used_in(connection, group.row.id)]
     seen = group.sightings_by_image()
     images = [
         Image(**entry.fields, sightings=[each.sighting for each in seen[entry.image_id]]) for entry in group.entries
     ]
-    return Group(id=group.row.id, revision=group.row.revision, images=images)
+    return Group(id=group.row.id, revision=group.row.revision, images=images, used_in=used_in)
 
 
 def _render(group: Group, form: str, load: Loader) -> str | bytes:

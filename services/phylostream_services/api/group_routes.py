@@ -5,8 +5,9 @@ from typing import Annotated
 import orjson
 from fastapi import APIRouter, Query, Response
 
-from phylostream.store import groups, reading
+from phylostream.store import donors, groups, reading
 from phylostream.store.rows import moment
+from phylostream_services.api import link_routes
 from phylostream_services.api.access import READ
 from phylostream_services.api.briefs import labels
 from phylostream_services.api.context import Context
@@ -15,6 +16,7 @@ from phylostream_services.api.models import After, GroupPage, GroupSummary, Held
 Trees = Annotated[str | None, Query(pattern="^(auto|[1-9][0-9]{0,5})$", description="Cut it into K trees, or `auto`")]
 
 router = APIRouter(prefix="/v1", tags=["groups"], dependencies=[READ])
+router.include_router(link_routes.router)
 
 
 @router.get("/groups")
@@ -37,7 +39,8 @@ def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Respon
     """One group's tree. An absorbed group's id gives the group that it ended up in, under that group's own id."""
     with context.store.database.read() as connection:
         group = reading.read_group(connection, group_id, reading.Sightings.FIRST_OF_EACH_IMAGE)
-        labelled = labels(connection, group.row.id)
+        uses = [link.use().model_dump() for link in donors.used_in(connection, group.row.id)]
+        labelled = labels(connection, group.row.id) | {"used_in": uses}
         placements = {entry.image_id: entry.placement for entry in group.entries}
         if trees not in (None, "1"):
             with context.lineages.borrow(connection, group.row) as lineage:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from random import Random
 
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageOps
 
 from phylostream.errors import PhylostreamError, RejectedError
 from phylostream.imaging.decoding import decode
@@ -21,6 +21,7 @@ from phylostream.synthetic.reposts import repost
 MAX_PHOTOS = 12
 LONGEST = 1280  # pixels, as a photo is published on the web
 DEEPEST = 3  # generations of copies; further down, little of a small photo would be left
+PANEL, GUTTER = 440, 8  # pixels, in the collage
 PAST_HOURS = 20  # that the first posts are spread over, so that the page opens with some history
 
 AGENCY = "meridian-wire.example"
@@ -48,12 +49,13 @@ SAMPLES = {
 class Story:
     captions: list[str]
     versions: list[tuple[bytes, int]]  # each file so far, and its generation
+    first_outlet: str = AGENCY
     posts: Iterator[int] = field(default_factory=lambda: itertools.count(1))
 
     def post(self, rng: Random, time: datetime) -> tuple[bytes, Sighting]:
-        """The next appearance: first the agency's file, then edited copies of earlier ones and plain shares."""
+        """The next appearance: first the original file, then edited copies of earlier ones and plain shares."""
         number = next(self.posts)
-        outlet = AGENCY if number == 1 else rng.choice(OUTLETS)
+        outlet = self.first_outlet if number == 1 else rng.choice(OUTLETS)
         caption = (
             self.captions[0] if number == 1 else rng.choice(self.captions[1:] + self.captions[: 2 * (outlet[0] != "@")])
         )
@@ -66,7 +68,7 @@ class Story:
 
 
 def load_stories(folder: Path | None) -> list[Story]:
-    """A story for each of the first photos in a folder, or for each of scikit-image's."""
+    """A story for each of the first photos in a folder, or for each of scikit-image's, and one for a collage."""
     if folder:
         photos = {
             path: [f"New photo: {path.stem[:40]}", "You have to see this", "Taken this morning"]
@@ -79,7 +81,7 @@ def load_stories(folder: Path | None) -> list[Story]:
     found = (Story(captions, [(data, 0)]) for path, captions in photos.items() if (data := _original(path)))
     if not (stories := list(itertools.islice(found, MAX_PHOTOS))):
         raise PhylostreamError(f"there are no photos in {folder}")
-    return stories
+    return [*stories, *([_collage(*stories[1:3])] if len(stories) > 2 else [])]
 
 
 def history(stories: list[Story], rng: Random) -> Iterator[tuple[bytes, Sighting]]:
@@ -91,6 +93,7 @@ def history(stories: list[Story], rng: Random) -> Iterator[tuple[bytes, Sighting
         for rank in range(len(stories))
         for _ in range(2 + 14 // (rank + 1))
     ]
+    ages = [(hours if stories[rank].first_outlet == AGENCY else hours / 4, rank) for hours, rank in ages]
     for hours, rank in sorted(ages, reverse=True):
         yield stories[rank].post(rng, now - timedelta(hours=hours))
 
@@ -99,6 +102,16 @@ def news(stories: list[Story], rng: Random) -> Iterator[tuple[bytes, Sighting]]:
     """Posts without end, dated as they are asked for."""
     while True:
         yield rng.choices(stories, [1 / (rank + 1) for rank in range(len(stories))])[0].post(rng, datetime.now(UTC))
+
+
+def _collage(*sources: Story) -> Story:
+    """Two unrelated photos, passed off as one event."""
+    sheet = Image.new("RGB", (len(sources) * (PANEL + GUTTER) - GUTTER, PANEL), "white")
+    for place, source in enumerate(sources):
+        panel = ImageOps.fit(Image.fromarray(decode(source.versions[0][0]).pixels), (PANEL, PANEL))
+        sheet.paste(panel, (place * (PANEL + GUTTER), 0))
+    captions = ["Both taken in the same place, one minute apart", "Nobody can explain these two photos"]
+    return Story(captions, [(encode(sheet, quality=90), 0)], first_outlet="@viralpics.example")
 
 
 def _original(path: Path) -> bytes | None:

@@ -16,6 +16,7 @@ from phylostream_services.api.access import READ
 from phylostream_services.api.bodies import Body
 from phylostream_services.api.briefs import overview
 from phylostream_services.api.context import Context
+from phylostream_services.api.link_routes import searched_links
 from phylostream_services.api.link_search import search_for
 from phylostream_services.api.models import PathId
 from phylostream_services.monitor import views
@@ -90,9 +91,10 @@ async def check(request: Request, body: Body, context: Context) -> Response:
 
 def _describe(store: Store, result: SearchResult, data: bytes) -> dict[str, Any]:
     preview = base64.b64encode(thumbnail(data, PREVIEW_PIXELS)).decode()
-    if not result.group_id:
-        return {"preview": preview}
     with store.database.read() as connection:
+        always = {"preview": preview, "links": searched_links(connection, result).model_dump()}
+        if not result.group_id:
+            return always
         found = overview(connection, result.group_id)
         nearest = result.image_id if result.known else result.placement and result.placement.parent
-        return {"group": found, "relative": views.version(connection, nearest or found["root"]), "preview": preview}
+        return always | {"group": found, "relative": views.version(connection, nearest or found["root"])}

@@ -8,6 +8,7 @@ from phylostream.detection.densities import Densities
 from phylostream.detection.detector import DEFAULT_THRESHOLD, Detector
 from phylostream.features.extraction import Features
 from phylostream.geometry import Member
+from phylostream.messages import Use
 
 
 class Grouping:
@@ -50,6 +51,15 @@ class Grouping:
         """The parts that an image took, but for those from groups that have since merged with its own."""
         taken = (donation for donation in self.donations(image_id) if donation.image_id == image_id)
         return [donation for donation in taken if self._group_ids[donation.donor_id] != self._group_ids[image_id]]
+
+    def uses(self, group_id: str) -> list[Use]:
+        """The images of other groups that took a part from this one."""
+        given = (each for member in self.groups[group_id] for each in self.donations(member.image_id))
+        return [
+            Use(image_id=donation.image_id, group_id=user, part=donation.listed())
+            for donation in given
+            if (user := self._group_ids[donation.image_id]) != group_id
+        ]
 
     def features(self, image_id: str) -> Features | None:
         stored = self._shelf.get(image_id)

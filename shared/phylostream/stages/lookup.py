@@ -9,7 +9,7 @@ from phylostream.detection.decision import Decision
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.imaging import decoding
-from phylostream.messages import Change, Detection, Donor, Message
+from phylostream.messages import Change, Detection, Donor, Message, Use
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny.lineages import Lineages, RebuildingError
 from phylostream.store import donors, images, sightings, stored_features, trees
@@ -28,14 +28,6 @@ class Hit(Message):
     agreement: float = Field(description="How well their pixels agree once aligned, up to 1")
 
 
-class Use(Message):
-    """A stored image that has a part of the query's picture."""
-
-    image_id: str
-    group_id: str
-    part: Donor
-
-
 class Searched(Message):
     """What the query was compared with."""
 
@@ -47,6 +39,8 @@ class Searched(Message):
 
 class SearchResult(Message):
     image_id: str = Field(description="The query's")
+    width: int
+    height: int
     known: bool = Field(description="These very bytes are held")
     group_id: str | None
     matches: list[Hit]
@@ -79,6 +73,8 @@ def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) ->
             placed = lineage.preview(Member(image_id, query.size, decision.to_frame, decision.anchor_id), data)
     return SearchResult(
         image_id=image_id,
+        width=query.size[0],
+        height=query.size[1],
         known=bool(held_in),
         group_id=group_id,
         matches=hits,
@@ -108,5 +104,5 @@ def _links(
         if donation.image_id == image_id:
             taken[link.donor_group_id] = link.listed()
         elif donation.donor_id == image_id or link.donor_group_id == group_id:
-            given[donation.image_id] = Use(image_id=donation.image_id, group_id=link.group_id, part=link.listed())
+            given[donation.image_id] = link.use()
     return list(taken.values()), list(given.values())[:MAX_USES]

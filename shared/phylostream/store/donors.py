@@ -13,7 +13,7 @@ import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
 from phylostream.detection.decision import Donation
-from phylostream.messages import Donor
+from phylostream.messages import Donor, Use
 from phylostream.store import images, news, tables
 from phylostream.store.database import NotFoundError, upsert
 from phylostream.store.rows import pack_affine, unpack_affine
@@ -35,6 +35,7 @@ class LinkRow(NamedTuple):
     group_id: str
     donor_group_id: str
     ruling: Ruling | None
+    position: int = 0  # of the image that took the part, in the order of joining
 
     @property
     def stands(self) -> bool:
@@ -44,10 +45,13 @@ class LinkRow(NamedTuple):
         confidence = 1.0 if self.ruling == Ruling.CONFIRMED else self.donation.confidence
         return replace(self.donation, confidence=confidence).listed()
 
+    def use(self) -> Use:
+        return Use(image_id=self.donation.image_id, group_id=self.group_id, part=self.listed())
+
 
 _TAKER, _DONOR = tables.images.alias("taker"), tables.images.alias("donor")
 _SELECT = (
-    select(donations, _TAKER.c.group_id, _DONOR.c.group_id)
+    select(donations, _TAKER.c.group_id, _DONOR.c.group_id, _TAKER.c.position)
     .join(_TAKER, _TAKER.c.id == donations.c.image_id)
     .join(_DONOR, _DONOR.c.id == donations.c.donor_id)
     .order_by(*donations.primary_key)
@@ -216,7 +220,7 @@ def _columns(donation: Donation) -> dict[str, Any]:
 
 
 def _link(*row: Any) -> LinkRow:
-    image_id, donor_id, confidence, box, donor_box, to_donor, seconds, ruling, group_id, donor_group_id = row
+    image_id, donor_id, confidence, box, donor_box, to_donor, seconds, ruling, group_id, donor_group_id, position = row
     places = np.array(box), np.array(donor_box), unpack_affine(to_donor)
     donation = Donation(image_id, donor_id, confidence, *places, seconds)
-    return LinkRow(donation, group_id, donor_group_id, Ruling(ruling) if ruling else None)
+    return LinkRow(donation, group_id, donor_group_id, Ruling(ruling) if ruling else None, position)

@@ -5,6 +5,7 @@ import { html, put } from "../dom.js";
 import { count, day, sentence } from "../format.js";
 import { heading, loading, notice } from "../parts/feedback.js";
 import { linkedPage } from "../parts/linked-page.js";
+import { linkSections } from "../parts/links.js";
 import { byline, confidence, fileButton, thumbnail } from "../parts/pieces.js";
 
 export async function check(page) {
@@ -63,7 +64,12 @@ export async function check(page) {
   page.show("Check an image", heading("Check an image", lead), zone, result);
 }
 
-const described = (answer) => (answer.group ? found(answer) : missing(answer.searched));
+function described(answer) {
+  const links = linkSections(answer.links, { preview: `data:image/jpeg;base64,${answer.preview}` });
+  if (answer.group) return [found(answer), links];
+  const text = "No copy of the whole picture is held, but it has a part in common with others.";
+  return links.some(Boolean) ? [notice("Found in part", text), links] : missing(answer.searched);
+}
 
 function missing({ images, first_seen_at: first, last_seen_at: last }) {
   const dates = first ? `, seen from ${day(first)} to ${day(last)}` : "";

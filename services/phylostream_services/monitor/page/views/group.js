@@ -5,6 +5,7 @@ import { html, put, redraw } from "../dom.js";
 import { ago, count, sentence, sourceOf } from "../format.js";
 import { credentialsFinding } from "../parts/claims.js";
 import { attempt, loading } from "../parts/feedback.js";
+import { linkSections } from "../parts/links.js";
 import { when } from "../parts/pieces.js";
 import { Timeline } from "../parts/timeline.js";
 import { Tree } from "../parts/tree.js";
@@ -16,6 +17,7 @@ const OLD_SECONDS = 30 * 86_400; // a silence after which a picture counts as ha
 export async function group(page) {
   const header = html("header.heading");
   const findings = html("div.findings");
+  const links = html("div");
   const panel = html("aside.version.panel", { "aria-label": "Selected version" }, loading());
   const tree = new Tree(select);
   const timeline = new Timeline();
@@ -57,6 +59,7 @@ export async function group(page) {
     tree.update(story.images, firstSightings, selected.id);
     timeline.update(story);
     showVersion();
+    redraw(links, linkSections(await page.get(`groups/${story.id}/links`)));
   }
 
   /** A link to a version of this group selects it, rather than opening the page anew. */
@@ -69,7 +72,7 @@ export async function group(page) {
   }
 
   await page.keepCurrent(reload, { group: page.id });
-  const body = [header, findings, html("div.workbench", {}, tree.element, panel), timeline.element];
+  const body = [header, findings, html("div.workbench", {}, tree.element, panel), links, timeline.element];
   page.show(titleOf(story).slice(0, 80), html("div", { onclick: followInPlace }, body));
 }
 

@@ -66,7 +66,7 @@ function card(watch, stop) {
     html(
       "ol.sightings",
       {},
-      watch.new.map((sighting) => sightingRow(sighting, group.id)),
+      watch.new.map((sighting) => sightingRow(sighting, sighting.composite_id ?? group.id)),
     ),
   );
 }
