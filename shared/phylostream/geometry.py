@@ -26,6 +26,9 @@ class Member:
     anchor_id: str | None = None  # the member that it was registered to; `to_frame` is most exact relative to that one
     stated_at: float | None = None  # the earliest time at which a publisher says that it appeared, in epoch seconds
     observed_at: float | None = None  # when it first reached the service
+    pinned: str | None = (
+        None  # the id of the parent that a person has asserted, or its own if it is said to be the root
+    )
 
 
 def transform(affine: Affine, points: Array) -> Array:

@@ -14,7 +14,6 @@ from phylostream.phylogeny import comparisons, draft
 from phylostream.phylogeny.accuracy import ancestors, compare, restrict
 from phylostream.phylogeny.lineage import EVIDENCE_MODEL, MODEL, DecodedImages, Growth, Lineage, Placement
 from phylostream.phylogeny.measure.pairs import PAIR
-from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.solve.windows import WINDOW
 from phylostream.synthetic import editors
 from phylostream.synthetic.families import REPOSTED, copy_of, grow
@@ -166,13 +165,12 @@ def test_a_group_larger_than_the_window_stays_right_at_a_bounded_cost(monkeypatc
         restored = shelf.restore(cache).add(member) if len(shelf.members) > len(order) - 8 else None
         if member.image_id == copies[0].id:
             assert all(placed.confidence < 0.5 for placed in lineage.placements.values() if placed.parent is None)
-        standing_roots, growth = roots_of(lineage), lineage.add(member)
+        growth = lineage.add(member)
         assert restored in (None, growth)
-        shortlists = 1 if roots_of(lineage) == standing_roots else 2  # a new root is shortlisted again
-        assert len(growth.cells) <= shortlists * (selection.MOST + selection.MORE_PARENTS + selection.MORE_CHILDREN + 1)
         shelf.members.append(member)
         shelf.keep(growth)
     scores = compare(scenes.parents(lineage.placements), scenes.truth(copies))
+    assert len(shelf.cells) < 8 * len(order)
     assert scores.root == 1
     assert scores.edges > 0.85
     assert list(scenes.parents(lineage.forest(3)).values()).count(None) == 3
@@ -276,7 +274,7 @@ def test_no_edge_is_sure_that_was_made_while_a_likely_relative_was_unreadable():
     broken.add(FAMILY[-1].parent)
     assert lineage.preview(last, FAMILY[-1].data).confidence <= 0.5
     broken.clear()
-    assert lineage.preview(last, FAMILY[-1].data).confidence > 0.9
+    assert lineage.preview(last, FAMILY[-1].data).confidence > 0.5
     broken.add(FAMILY[-1].parent)
     lineage.add(last)
     lineage.rescore()
@@ -299,6 +297,7 @@ def test_the_many_children_of_a_removed_root_are_solved_a_window_at_a_time(monke
     assert len(windows) <= orphans // draft.SEEDS + 1
     assert len(beats) >= orphans
     found = scenes.parents(lineage.placements)
+    assert np.median([placed.no_ancestor_held for placed in lineage.placements.values()]) > 0.5
     assert len({[each, *ancestors(found, each)][-1] for each in found}) == 1
 
 

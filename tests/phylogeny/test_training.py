@@ -1,8 +1,13 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
+import pytest
 
+from phylostream.errors import PhylostreamError
+from phylostream.phylogeny.differences import marks, regions
+from phylostream.phylogeny.network import load_network
 from phylostream.phylogeny.score.model import Model, shipped
 from phylostream.phylogeny.training.descent import Recipe, descend, untrained
 from tests.photos import photo
@@ -26,6 +31,22 @@ def test_the_command_rebuilds_a_model_shaped_like_the_shipped_one(tmp_path):
         assert all(np.isfinite(layer).all() for layer in rebuilt.layers)
 
 
+def test_the_command_rebuilds_the_model_of_marks(tmp_path):
+    photo("coffee").resize((300, 200)).save(tmp_path / "coffee.jpg")
+    result = train(tmp_path, "--marks", "--families", 3, "--processes", 1, "--output", tmp_path / "marks.npz")
+    assert result.returncode == 0, result.stderr
+    rebuilt = load_network(tmp_path / "marks.npz", "mark", regions.COLUMNS)
+    assert [layer.shape for layer in rebuilt.layers] == [layer.shape for layer in marks.shipped_network().layers]
+
+
+def test_a_model_that_was_fitted_on_other_columns_is_refused_by_name(tmp_path):
+    cell = shipped().cell
+    swapped = replace(cell, columns=(cell.columns[1], cell.columns[0], *cell.columns[2:]))
+    replace(shipped(), cell=swapped).save(tmp_path / "model.npz")
+    with pytest.raises(PhylostreamError, match=r"its cell network expects own\.miss_1 where own\.miss_0 is measured"):
+        Model.load(tmp_path / "model.npz")
+
+
 def test_a_folder_without_photos_is_refused_by_name(tmp_path):
     result = train(tmp_path)
     assert result.returncode == 2
@@ -37,6 +58,6 @@ def test_descent_learns_a_function_that_is_not_linear():
     inputs = rng.normal(size=(20, 64, 2)).astype(np.float32)
     targets = np.abs(inputs[..., :1] - inputs[..., 1:])
     recipe = Recipe(hidden=(16,), epochs=60, decay=0, noise=0)
-    network = untrained(inputs[0], recipe, 1, rng)
+    network = untrained(("x", "y"), inputs[0], recipe, 1, rng)
     descend(network, inputs, lambda number, outputs: outputs - targets[number], recipe, rng)
     assert np.abs(network(inputs[0]) - targets[0]).mean() < 0.1

@@ -16,8 +16,8 @@ Images = Annotated[list[str], typer.Argument(help="Image ids, or the files thems
 
 def takedown(images: Images, settings: HttpSettings) -> None:
     """Delete all that is held of images, and ban them for good."""
-    for image_id in [_image_id(image) for image in images]:
-        answer = _call(settings, "DELETE", f"/v1/images/{image_id}")
+    for image_id in [id_of(image) for image in images]:
+        answer = call(settings, "DELETE", f"/v1/images/{image_id}")
         print(json.dumps({name: value for name, value in answer.items() if value is not None}))
 
 
@@ -37,8 +37,8 @@ def remove_sighting(
 
 def detach(images: Images, settings: HttpSettings) -> None:
     """Move wrongly joined images into a group of their own, for good, and print its id."""
-    image_ids = [_image_id(image) for image in images]
-    print(json.dumps(_call(settings, "POST", "/v1/detach", json={"image_ids": image_ids})))
+    image_ids = [id_of(image) for image in images]
+    print(json.dumps(call(settings, "POST", "/v1/detach", json={"image_ids": image_ids})))
 
 
 def dead_letters(
@@ -49,7 +49,7 @@ def dead_letters(
     """List what could not be used, one line of JSON each, or send it again."""
     letters, after = [], None if resend else 0
     while after is not None:
-        page = _call(settings, "GET", "/v1/dead-letters", params={"after": after})
+        page = call(settings, "GET", "/v1/dead-letters", params={"after": after})
         letters += page["dead_letters"]
         after = page["next"]
     for letter in letters:
@@ -57,7 +57,7 @@ def dead_letters(
             print(json.dumps(letter))
     for number in resend or [letter["number"] for letter in letters if resend_all]:
         try:
-            _call(settings, "POST", f"/v1/dead-letters/{number}/resend")
+            call(settings, "POST", f"/v1/dead-letters/{number}/resend")
             print(json.dumps({"resent": number}))
         except RejectedError as error:
             if resend:
@@ -65,7 +65,7 @@ def dead_letters(
             print(error, file=sys.stderr)
 
 
-def _image_id(image: str) -> str:
+def id_of(image: str) -> str:
     from phylostream.imaging.decoding import image_id
     from phylostream.imaging.files import read_file
 
@@ -76,14 +76,14 @@ def _image_id(image: str) -> str:
     return image_id(read_file(Path(image)))
 
 
-def _call(settings: HttpSettings, method: str, path: str, **options: Any) -> Any:
+def call(settings: HttpSettings, method: str, path: str, **options: Any) -> Any:
     import asyncio
 
     from phylostream.client import HttpClient
 
-    async def call() -> Any:
+    async def ask() -> Any:
         async with HttpClient(settings.url, settings.token) as client:
             response = await client.request(method, path, **options)
             return response.json() if response.content else None
 
-    return asyncio.run(call())
+    return asyncio.run(ask())

@@ -2,13 +2,15 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from phylostream.messages import SURE, Analysis, Group, Image
+from phylostream.messages import Analysis, Group, Image
+from phylostream.phylogeny.appraisal import Appraisal, appraise
+from phylostream.phylogeny.narration import UNSEEN, is_stray, is_sure, sentence, shown_parents
 
 REDRAW_SECONDS = 0.1
 MAX_LONE_NAMES = 10
@@ -63,19 +65,31 @@ def print_analysis(analysis: Analysis) -> None:
 
 
 def _tree(group: Group, title: str) -> Tree:
-    tree = Tree(Text(title, "bold"), guide_style="dim")
-    branches = {image.id: Tree(_label(image)) for image in group.images}
-    for image in group.images:
-        (branches[image.parent] if image.parent else tree).children.append(branches[image.id])
+    images, tree = {image.id: image for image in group.images}, Tree(Text(title, "bold"), guide_style="dim")
+    appraisal, parents = appraise(images), shown_parents(images)
+    branches = {image.id: Tree(_label(image, images, appraisal)) for image in group.images}
+    if UNSEEN in parents.values():
+        branches[UNSEEN] = tree.add(Text(UNSEEN, "italic"))
+    for image_id, parent in parents.items():
+        (branches[parent] if parent else tree).children.append(branches[image_id])
     return tree
 
 
-def _label(image: Image) -> Text:
+def _label(image: Image, images: Mapping[str, Image], appraisal: Appraisal) -> Text:
     label = _names(image)
-    if image.confidence is not None:
-        label.append(f"  {min(image.confidence, 0.99):.0%}", "green" if image.confidence >= SURE else "yellow")
-    summary = (image.edits or {}).get("summary", "") if image.parent else "the least-edited copy"
-    return label.append(f"  {summary}", "dim")
+    if image.id in appraisal.doctored:
+        label.append("  [doctored]", "bold red")
+    elif image.id == appraisal.cleanest:
+        label.append("  [cleanest]", "bold")
+    # The published dissimilarity gives no confidences, and its root is simply the top of its tree.
+    is_claimed = is_sure(image) or image.confidence is None
+    if image.confidence is not None and not is_stray(image) and (image.parent or is_claimed):
+        label.append(f"  {min(image.confidence, 0.99):.0%}", "green" if is_claimed else "yellow")
+    if not image.parent:
+        return label.append("  the least-edited copy" if is_claimed else "  may not be the original", "dim")
+    beside = _printable(images[image.parent].sightings[0].source) if is_stray(image) else "the one above"
+    words = sentence(image) or ""
+    return label.append(f"  {words}" if is_claimed or not words else f"  beside {beside}: {words}", "dim")
 
 
 def _names(image: Image) -> Text:

@@ -66,12 +66,28 @@ def _account(answer: dict[str, Any], page: str) -> Iterator[str]:
         yield f"Earliest sighting: {_sighting(group['earliest'])}"
     if answer["known"]:
         yield f"This very file is held: {_sighting(relative['earliest'])}"
-    elif placement and placement["parent"]:
-        yield f"Likeliest parent ({min(placement['confidence'], 0.99):.0%}): {_sighting(relative['earliest'])}"
-        yield f"Edits: {(placement['edits'] or {}).get('summary', 'unknown')}"
     elif placement:
-        yield "This copy looks less edited than any that is held."
+        yield from _place(placement, _sighting(relative["earliest"]))
     yield f"Tree: {page}#/groups/{group['id']}?image={relative['id']}"
+
+
+def _place(placement: dict[str, Any], relative: str) -> Iterator[str]:
+    from phylostream.messages import Change
+    from phylostream.phylogeny.narration import UNSEEN, is_stray, is_sure, sentence
+
+    placed = Change.model_validate(placement)
+    if not placed.parent:
+        yield (
+            "This copy looks less edited than any that is held."
+            if is_sure(placed)
+            else "No held copy seems its source."
+        )
+        return
+    if is_stray(placed):
+        yield f"This copy probably comes from {UNSEEN}. Its nearest relative: {relative}"
+    else:
+        yield f"Likeliest parent ({min(placed.confidence or 0, 0.99):.0%}): {relative}"
+    yield f"{'Edits' if is_sure(placed) else 'Beside that'}: {sentence(placed) or 'unknown'}"
 
 
 def _sighting(sighting: dict[str, Any] | None) -> str:

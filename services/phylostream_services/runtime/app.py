@@ -7,6 +7,7 @@ from fastapi import Depends, FastAPI
 from phylostream_services.api import (
     alert_routes,
     correction_routes,
+    edit_routes,
     event_routes,
     export_routes,
     group_routes,
@@ -35,6 +36,7 @@ def create_app(*, monitor: bool = True) -> FastAPI:
     if monitor:
         app.include_router(image_routes.router)
         app.include_router(group_routes.router)
+        app.include_router(edit_routes.router)
         app.include_router(event_routes.router)
         app.include_router(correction_routes.router)
         for part in (site, routes, watch_routes, export_routes, source_routes, alert_routes):

@@ -50,6 +50,13 @@ class HttpClient(Client):
     async def hide_sighting(self, sighting_id: str, hidden: bool = True) -> None:
         await self.request("PUT" if hidden else "DELETE", f"/v1/hidden-sightings/{quote(sighting_id, safe='')}")
 
+    async def edits(self, image_id: str, against: str = "cleanest") -> dict[str, Any]:
+        """How an image differs from another version of it."""
+        response = await self.request(
+            "GET", f"/v1/images/{quote(image_id, safe='')}/edits", params={"against": against}
+        )
+        return dict(response.json())
+
     async def search_page(self, url: str) -> dict[str, Any]:
         """The answer of `POST /v1/search` for a page's lead picture, with those for all its pictures under `page`."""
         return dict((await self.request("POST", "/v1/search", json={"page_url": url})).json())

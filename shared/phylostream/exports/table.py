@@ -5,6 +5,7 @@ import io
 from collections.abc import Iterable
 
 from phylostream.messages import Group, Sighting
+from phylostream.phylogeny.narration import sentence
 from phylostream.plain_text import escape_controls
 
 _SIGHTING = ("source", "page_url", "image_url", "text", "published_at", "observed_at", "sighting_id")
@@ -18,7 +19,7 @@ def render_csv(groups: Iterable[Group]) -> bytes:
     writer.writerow(["group_id", "image_id", "parent_id", "confidence", "edits", *_SIGHTING])
     for group in groups:
         for image in group.images:
-            placed = [group.id, image.id, image.parent, image.confidence, (image.edits or {}).get("summary")]
+            placed = [group.id, image.id, image.parent, image.confidence, sentence(image)]
             for sighting in image.sightings or [Sighting()]:
                 seen = sighting.model_dump(mode="json")
                 writer.writerow(map(_as_text, [*placed, *(seen[name] for name in _SIGHTING)]))

@@ -2,6 +2,7 @@
 
 from PIL import Image
 
+from phylostream.imaging.colour import in_srgb
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.encoding import encode
 
@@ -9,8 +10,10 @@ BLURRED_DETAIL = 7  # patches along the longer side
 
 
 def thumbnail(data: bytes, longest: int = 320) -> bytes:
-    """An upright JPEG with no metadata, at most `longest` pixels a side."""
-    return encode(shrunk(Image.fromarray(decode(data, longest=longest).pixels), longest), quality=82)
+    """An upright sRGB JPEG with no metadata, at most `longest` pixels a side."""
+    picture = decode(data, longest=longest)
+    managed = in_srgb(data, picture, longest)
+    return encode(shrunk(Image.fromarray(picture.pixels if managed is None else managed), longest), quality=82)
 
 
 def blurred(data: bytes, longest: int = 320) -> bytes:

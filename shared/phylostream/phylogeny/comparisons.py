@@ -11,14 +11,27 @@ import numpy as np
 from phylostream.geometry import Affine, Array, Member, corners, resizing, transform
 from phylostream.phylogeny.align.tracking import refine, scale_of
 from phylostream.phylogeny.decode.decoded import DecodedImage, DecodedImages
-from phylostream.phylogeny.measure.pairs import PAIR, earlier_first, gather, turned
+from phylostream.phylogeny.decode.renderings import facing
+from phylostream.phylogeny.differences import marks
+from phylostream.phylogeny.measure.pairs import (
+    EVIDENCE,
+    PAIR,
+    PARENT,
+    earlier_first,
+    examine,
+    gather,
+    turned,
+    worth_examining,
+)
+from phylostream.phylogeny.network import Network, file_fingerprint
+from phylostream.phylogeny.pins import pins_in_force
 from phylostream.phylogeny.score.model import relate
-from phylostream.phylogeny.score.network import Network
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.shortlist.signatures import ALL_SITES, POINTS, UNRELATED, Probe
 
 REVISION = 2  # raise it when a change to the measuring code alters what stored nodes and cells mean
 ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
+LIKELY = 0.25  # by its pair alone, a platform's plain copy is no likelier than not the parent of its memes
 POOL = selection.NEAREST + selection.NEEDIEST
 # The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
 SAMPLE, STEPS, BEAM = 400, 4, 12
@@ -29,14 +42,15 @@ NO_SIGNATURE = np.full(POINTS, np.nan, np.float16)
 
 
 def evidence_fingerprint() -> str:
-    return hashlib.sha256(repr((REVISION, NODE.descr, PAIR.descr)).encode()).hexdigest()[:12]
+    meaning = REVISION, EVIDENCE, NODE.descr, PAIR.descr, file_fingerprint(marks.SHIPPED)
+    return hashlib.sha256(repr(meaning).encode()).hexdigest()[:12]
 
 
 @dataclass(frozen=True, eq=False)
 class Node:
     chart: Affine
     signature: Array
-    hampered: bool = False  # it, or a likely relative, could not be read when it arrived
+    hampered: bool = False  # it is one frame of a clip; or it, or a likely relative, was unreadable when it arrived
 
     def to_bytes(self) -> bytes:
         return np.array((self.chart, self.signature, self.hampered), NODE).tobytes()
@@ -71,14 +85,14 @@ class Comparisons:
         is_large = max(member.size) * min(1, scale_of(guess)) > ROUGH_ABOVE
         is_rough = is_large or self.members[anchor].image_id != member.anchor_id
         if decoded and is_rough and (reference := self.images.get(self.members[anchor].image_id)):
-            guess = refine(decoded, reference, guess)
+            guess = refine(*facing(decoded, reference, guess), guess)
         chart = nodes[anchor].chart @ guess
         grown = replace(self, members=[*self.members, member], nodes=[*nodes, Node(chart, NO_SIGNATURE, hampered=True)])
         if decoded is None:
             return grown
         probe = Probe(decoded, chart)
         fresh, chart = grown._search(len(nodes), decoded, probe, anchor, network)
-        node = Node(chart, probe.signature(chart), hampered=bool(self.images.unreadable))
+        node = Node(chart, probe.signature(chart), hampered=bool(self.images.unreadable) or decoded.is_moving)
         return replace(grown, nodes=[*nodes, node], pairs=_extended(self.pairs, fresh))
 
     def without(self, places: Sequence[int]) -> "Comparisons":
@@ -95,6 +109,13 @@ class Comparisons:
         fresh, _ = self._search(place, decoded, Probe(decoded, self.nodes[place].chart), relative, network, insist=True)
         return replace(self, pairs=_extended(self.pairs, earlier_first(fresh)))
 
+    def likely_children(self, place: int, start: int) -> Array:
+        """The members that look like one's children, by its pairs from number `start` on."""
+        pairs = self.pairs[start:]
+        pairs = pairs[(pairs["ends"] == place).any(axis=1)]
+        pairs = turned(pairs, pairs["ends"][:, 1] == place)
+        return pairs["ends"][pairs["relation"][:, PARENT] > np.log(LIKELY), 1]
+
     def touching(self, places: Sequence[int] | Array) -> Array:
         """The pairs that have an end among `places`."""
         among = np.zeros(len(self.members), bool)
@@ -105,6 +126,10 @@ class Comparisons:
     def _ends(self) -> Array:
         """A compact copy, since reading them out of the records is slow."""
         return np.ascontiguousarray(self.pairs["ends"].T, np.intp)
+
+    @cached_property
+    def pins(self) -> dict[int, int]:
+        return pins_in_force(self.members)
 
     @property
     def compared(self) -> Array:
@@ -118,13 +143,20 @@ class Comparisons:
             return affine if source < target else np.linalg.inv(affine)
         return np.linalg.inv(self.nodes[target].chart) @ self.nodes[source].chart if source != target else np.eye(3)
 
+    def exact_alignment(self, source: int, target: int, images: tuple[DecodedImage, DecodedImage]) -> Affine:
+        """As `alignment`, and corrected by their pixels if the two were never compared."""
+        affine, (first, second) = self.alignment(source, target), self._ends
+        if source == target or ((first == min(source, target)) & (second == max(source, target))).any():
+            return affine
+        return gather([facing(*images, affine)], affine[None])[1][0]
+
     def _first_node(self) -> Node:
         first = self.members[0]
         chart = resizing(first.size, (1, 1))
         chart[:2, 2] += 0.5
         if (decoded := self.images.get(first.image_id)) is None:
             return Node(chart, NO_SIGNATURE, hampered=True)
-        return Node(chart, Probe(decoded, chart).signature(chart))
+        return Node(chart, Probe(decoded, chart).signature(chart), hampered=decoded.is_moving)
 
     def _anchor(self, member: Member) -> int:
         """The member that the detector aligned it to or, if that is not here, the one that lies most like it."""
@@ -182,9 +214,7 @@ class Comparisons:
                 pairs["ends"] = [(other, place) for other in new]
                 pairs["distance"] = distances[np.searchsorted(pool, new)]
                 charts = np.array([self.nodes[other].chart for other in new])
-                pairs["evidence"], pairs["map"] = gather(kin, decoded, np.linalg.inv(chart) @ charts)
-                if network:
-                    pairs["relation"] = relate(network, pairs["evidence"])
+                _measure(pairs, kin, decoded, np.linalg.inv(chart) @ charts, network)
                 if pairs["distance"][best := pairs["distance"].argmin()] < closest:
                     chart, closest = charts[best] @ np.linalg.inv(pairs["map"][best]), pairs["distance"][best]
                 held.update(zip(new.tolist(), pairs, strict=True))
@@ -201,6 +231,21 @@ class Comparisons:
                 readable = [self.members[other].image_id not in self.images.unreadable for other in pool.tolist()]
                 pool, distances = pool[readable], distances[readable]
         return np.array(list(held.values())[len(own) :], PAIR), chart
+
+
+def _measure(
+    pairs: Array, kin: Sequence[DecodedImage], image: DecodedImage, maps: Array, network: Network | None
+) -> None:
+    """Fill in an image's pairs with its kin, given rough maps from them to it."""
+    couples = [facing(other, image, affine) for other, affine in zip(kin, maps, strict=True)]
+    pairs["evidence"], pairs["map"] = gather(couples, maps)
+    if network:
+        pairs["relation"] = relate(network, pairs["evidence"])
+    doubtful = np.flatnonzero(worth_examining(pairs)) if network else np.arange(len(pairs))
+    for number in doubtful.tolist():
+        examine(pairs, number, *couples[number])
+    if network and len(doubtful):
+        pairs["relation"] = relate(network, pairs["evidence"])
 
 
 def _shortlist(pool: Array, distances: Array, known: Array, compare: selection.Compare, *, every: bool) -> None:

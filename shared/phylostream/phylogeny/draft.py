@@ -8,12 +8,13 @@ import numpy as np
 from phylostream.geometry import Array, Member
 from phylostream.phylogeny.comparisons import Comparisons
 from phylostream.phylogeny.describe.changes import describe
-from phylostream.phylogeny.placement import ALONE, Placement, rounded
+from phylostream.phylogeny.placement import ALONE, ASSERTED, Placement, rounded
 from phylostream.phylogeny.score import model
 from phylostream.phylogeny.solve.windows import NO_PARENT, WINDOW, Solution, solve, window_round
 
 JITTER = 0.03  # a probability that moves by less is not worth an event
-MOST_WHEN_HAMPERED = 0.5  # the confidence of an edge that was made without sight of a likely relative
+MOST_WHEN_HAMPERED = 0.5  # the confidence of an edge that was made without sight of all that bears on it
+BROOD = 6  # an arrival with this many children in one shortlist probably has more
 SEEDS = WINDOW // 2  # solved at once; the rest of the window is for their kin
 
 
@@ -35,6 +36,11 @@ class Draft:
         self.parents = parents.copy()
         self._standing, self._on_progress = standing, on_progress
         self._odds: dict[int, _Odds] = {}
+        self._asserted = [
+            place
+            for place, member in enumerate(comparisons.members)
+            if standing[member.image_id].confidence == ASSERTED
+        ]
 
     @property
     def root(self) -> int:
@@ -47,13 +53,26 @@ class Draft:
         self.parents = np.append(self.parents, NO_PARENT)
         if len(self.comparisons.pairs) == known:
             self._hang(arrival, standing_root)
+            self.settle([])
             return
-        solution = self.solution([arrival])
+        disturbed = self._obey_pins()
+        solution = self.solution([arrival, *disturbed])
         if arrival >= WINDOW and solution.root != standing_root:
             # In a large group, a challenger may seem to have no ancestor only because it was compared with none.
             self.comparisons = self.comparisons.revisited(solution.root, standing_root, model.shipped().pair)
-            solution = self.solution([arrival, solution.root])
+            solution = self.solution([arrival, *disturbed, solution.root])
         self._adopt(solution)
+
+    def gather_children(self, place: int, known: int) -> None:
+        """Go on seeking the children of an arrival, whose pairs follow the `known` ones, while it finds many.
+
+        An original that comes after hundreds of its copies has more of them than one shortlist or window holds.
+        """
+        while len(self.parents) > WINDOW and len(children := self.comparisons.likely_children(place, known)) >= BROOD:
+            known = len(self.comparisons.pairs)
+            self.settle(children.tolist())
+            self.comparisons = self.comparisons.revisited(place, int(children[0]), model.shipped().pair)
+            self.settle(self.comparisons.likely_children(place, known).tolist()[:BROOD])
 
     def rehouse(self, orphans: Mapping[int, int | None]) -> None:
         """Find parents for members that lost theirs, given the nearest ancestor that each has left, if any."""
@@ -61,6 +80,7 @@ class Draft:
         for place, ancestor in orphans.items():
             if place != tops[0]:
                 self._hang(place, tops[0] if ancestor is None else ancestor)
+        self.settle([])
         for seeds in self._batches(list(orphans)):
             for place in seeds:
                 ancestor = orphans[place]
@@ -71,24 +91,14 @@ class Draft:
             self.settle([self.root])
 
     def settle(self, places: Sequence[int]) -> None:
-        """Solve again round these members."""
-        for seeds in self._batches(places):
+        """Solve again round these members, and round any whose pins have changed."""
+        for seeds in self._batches([*self._obey_pins(), *places]):
             self._adopt(self.solution(seeds))
 
     def solution(self, seeds: Sequence[int]) -> Solution:
         self._on_progress()
         window = window_round(self.comparisons, self.parents, self._confidence, seeds)
         return solve(self.comparisons, self.parents, window, model.shipped().cell)
-
-    def orphaned(self) -> Array:
-        """For each member, the probability that it descends from none of the others."""
-        size = len(self.parents)
-        chances, compared = np.ones(size), np.flatnonzero(self.comparisons.compared)
-        for places in np.array_split(compared, -(-size // WINDOW)):
-            self._on_progress()
-            window = np.union1d(places, [self.root])
-            chances[window] = solve(self.comparisons, self.parents, window, model.shipped().cell).orphaned
-        return chances
 
     def changes(self) -> dict[str, Placement]:
         """The placements that really differ from the standing ones. New edges have no edits yet."""
@@ -98,7 +108,8 @@ class Draft:
             parent_id = None if parent == NO_PARENT else members[parent].image_id
             old, confidence = self._standing.get(image_id, ALONE), odds.confidence
             is_new = old.parent != parent_id or old.confidence is None
-            if self.comparisons.nodes[place].hampered or (is_new and self.comparisons.images.unreadable):
+            is_hampered = self.comparisons.nodes[place].hampered or (is_new and self.comparisons.images.unreadable)
+            if is_hampered and confidence != ASSERTED:
                 confidence = min(confidence, MOST_WHEN_HAMPERED)
             if is_new:
                 changes[image_id] = Placement(parent_id, confidence, None, odds.no_ancestor_held)
@@ -113,13 +124,43 @@ class Draft:
             if placed.parent and placed.edits is None:
                 parent, child = images.get(placed.parent), images.get(image_id)
                 if parent and child:
-                    alignment = self.comparisons.alignment(places[placed.parent], places[image_id])
+                    alignment = self.comparisons.exact_alignment(
+                        places[placed.parent], places[image_id], (parent, child)
+                    )
                     explained[image_id] = replace(placed, edits=describe(parent, child, alignment))
         return explained
 
     def _batches(self, places: Sequence[int]) -> list[Sequence[int]]:
         count = WINDOW if len(self.parents) <= WINDOW else SEEDS
         return [places[start : start + count] for start in range(0, len(places), count)]
+
+    def _obey_pins(self) -> list[int]:
+        """Put the pinned members under their parents, and give the members that must be solved again for it."""
+        pins, disturbed = self.comparisons.pins, []
+        for place, parent in pins.items():
+            if parent not in (place, self.parents[place]):
+                disturbed += [parent, *self._open_loop(place, parent)]
+                self.parents[place] = parent
+            if self._confidence(place) != ASSERTED or (parent == place and self.parents[place] != NO_PARENT):
+                disturbed.append(place)
+            self._odds[place] = _Odds(ASSERTED, float(parent == place))
+        for place in self._asserted:
+            if place not in pins:
+                self._odds[place] = _Odds(0.0, None)
+                disturbed.append(place)
+        self._asserted = list(pins)
+        return disturbed
+
+    def _open_loop(self, place: int, parent: int) -> list[int]:
+        """If a member is to go under its own descendant, put that one's line where the member was."""
+        line = [parent]
+        while line[-1] not in (place, NO_PARENT):
+            line.append(int(self.parents[line[-1]]))
+        if line.pop() == NO_PARENT:
+            return []
+        loose = next(other for other in line if self.comparisons.pins.get(other, other) != self.parents[other])
+        self.parents[loose], self._odds[loose] = self.parents[place], _Odds(0.0, None)
+        return [loose]
 
     def _hang(self, place: int, parent: int) -> None:
         """Give a member a parent for which there is no evidence."""
@@ -131,16 +172,17 @@ class Draft:
         self.parents[solution.window] = solution.parents
         for slot, place in enumerate(solution.window.tolist()):
             confidence = _origin_confidence(solution) if place == solution.root else solution.confidences[slot]
-            self._odds[place] = _Odds(rounded(confidence), None)
+            if place not in self.comparisons.pins:
+                self._odds[place] = _Odds(rounded(confidence), rounded(solution.orphaned[slot]))
 
     def _confidence(self, place: int) -> float:
         if place in self._odds:
             return self._odds[place].confidence
-        return self._standing[self.comparisons.members[place].image_id].confidence or 0
+        return self._standing.get(self.comparisons.members[place].image_id, ALONE).confidence or 0
 
 
 def _moved(old: float | None, new: float | None) -> bool:
-    return old != new if old is None or new is None else abs(new - old) > JITTER
+    return old != new if old is None or new is None or ASSERTED in (old, new) else abs(new - old) > JITTER
 
 
 def _origin_confidence(solution: Solution) -> float:

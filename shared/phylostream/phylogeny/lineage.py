@@ -11,8 +11,11 @@ import numpy as np
 from phylostream.geometry import Affine, Array, Member
 from phylostream.phylogeny.comparisons import Comparisons, Node, evidence_fingerprint
 from phylostream.phylogeny.decode.decoded import DecodedImages
+from phylostream.phylogeny.describe.changes import describe
+from phylostream.phylogeny.describe.edits import Edits
 from phylostream.phylogeny.draft import Draft
 from phylostream.phylogeny.measure.pairs import PAIR
+from phylostream.phylogeny.network import file_fingerprint
 from phylostream.phylogeny.placement import ALONE, Placement, rounded
 from phylostream.phylogeny.score import model
 from phylostream.phylogeny.shortlist.signatures import POINTS
@@ -21,7 +24,7 @@ from phylostream.phylogeny.solve.windows import NO_PARENT
 __all__ = ["EVIDENCE_MODEL", "MODEL", "DecodedImages", "Growth", "Lineage", "Placement"]
 
 EVIDENCE_MODEL = evidence_fingerprint()  # what stored nodes and cells mean
-MODEL = f"{EVIDENCE_MODEL}-{model.fingerprint()}"  # and the weights that scored them
+MODEL = f"{EVIDENCE_MODEL}-{file_fingerprint(model.SHIPPED)}"  # and the weights that scored them
 EXPLAINED_TOGETHER = 64  # images; with many more, their pixels would have left the cache
 RESCORED_TOGETHER = 4096  # pairs
 
@@ -94,6 +97,7 @@ class Lineage:
             return Growth({image_id: ALONE}, {}, {})
         draft = self._draft()
         draft.join(member)
+        draft.gather_children(len(self._places), len(before.pairs))
         changes = draft.changes()
         if explain:
             changes = draft.explained(changes, ChainMap({image_id: len(self._places)}, self._places))
@@ -119,9 +123,11 @@ class Lineage:
         return self._commit(draft, changes, len(comparisons.nodes), len(comparisons.pairs))
 
     def redate(self, member: Member) -> Growth:
-        """Solve again round a held member whose `stated_at` has become earlier."""
+        """Solve again round a held member whose times or pin have changed."""
         place, members = self._places[member.image_id], list(self._comparisons.members)
-        members[place] = replace(members[place], stated_at=member.stated_at)
+        members[place] = replace(
+            members[place], stated_at=member.stated_at, observed_at=member.observed_at, pinned=member.pinned
+        )
         return self._settled(replace(self._comparisons, members=members), [place], len(self._comparisons.pairs))
 
     def rescore(self) -> Growth:
@@ -150,7 +156,12 @@ class Lineage:
         if trees == 1 or len(self._places) < 2:
             return dict(self._placements)
         ids, root = list(self._places), self._parents.argmin()
-        orphaned = self._draft().orphaned()
+        orphaned = np.array(
+            [
+                1 if placed.no_ancestor_held is None else placed.no_ancestor_held
+                for placed in map(self._placements.__getitem__, ids)
+            ]
+        )
         children = np.flatnonzero(self._parents != NO_PARENT)
         count = 1 + int(np.count_nonzero(orphaned[children] > 0.5)) if trees == "auto" else trees
         if count == 1:
@@ -180,6 +191,14 @@ class Lineage:
     def alignment(self, parent_id: str, child_id: str) -> Affine:
         """The map from one member's pixels to another's."""
         return self._comparisons.alignment(self._places[parent_id], self._places[child_id])
+
+    def edits_between(self, source_id: str, target_id: str) -> Edits | None:
+        """How any member differs from any other, as if `source_id` were its parent. None if either is unreadable."""
+        images = self._images.for_one_task(self.on_progress)
+        places = self._places[source_id], self._places[target_id]
+        if (source := images.get(source_id)) is None or (target := images.get(target_id)) is None:
+            return None
+        return describe(source, target, self._comparisons.exact_alignment(*places, (source, target)))
 
     def _draft(self, comparisons: Comparisons | None = None) -> Draft:
         return Draft(comparisons or self._comparisons, self._parents, self._placements, self.on_progress)

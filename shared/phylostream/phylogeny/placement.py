@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 from phylostream.phylogeny.describe.edits import Edits
 
-MOST_CONFIDENT = 0.999
+MOST_CONFIDENT = 0.999  # of an inference
+ASSERTED = 1.0  # the confidence of a pin
 
 
 @dataclass(frozen=True)

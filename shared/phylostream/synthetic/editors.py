@@ -5,16 +5,16 @@ has seen one resampler or one kind of caption knows only that one.
 """
 
 import math
-import string
 from collections.abc import Callable
 from random import Random
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageFont, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from scipy import sparse
 
 from phylostream.geometry import Affine, Array, Size, resizing
+from phylostream.synthetic.lettering import WHITE, backdrop, font, words
 
 Edited = tuple[Image.Image, Affine]
 Edit = Callable[[Image.Image, Random], Edited]
@@ -143,7 +143,7 @@ def degrade(image: Image.Image, rng: Random) -> Edited:
 def logo(image: Image.Image, rng: Random) -> Edited:
     image, size = image.copy(), image.height * rng.uniform(0.04, 0.11)
     x, y = image.width * rng.uniform(0, 0.8), image.height * rng.uniform(0, 0.88)
-    pick, colour = rng.random(), (*_colour(rng), rng.choice([255, 255, 140]))
+    pick, colour = rng.random(), (*backdrop(rng), rng.choice([255, 255, 140]))
     if pick < 0.15:
         ImageDraw.Draw(image, "RGBA").ellipse((x, y, x + 2 * size, y + 2 * size), fill=colour)
     elif pick < 0.25:
@@ -153,20 +153,12 @@ def logo(image: Image.Image, rng: Random) -> Edited:
     return image, SAME
 
 
-def retouch(image: Image.Image, rng: Random) -> Edited:
-    side = round(min(image.size) * rng.uniform(0.1, 0.3))
-    x, y, to_x, to_y = (rng.randint(0, extent - side) for extent in image.size * 2)
-    image = image.copy()
-    image.paste(image.crop((x, y, x + side, y + side)), (to_x, to_y))
-    return image, SAME
-
-
 def caption(image: Image.Image, rng: Random) -> Edited:
     bar, on_top, added = round(image.height * rng.uniform(0.06, 0.2)), rng.random() < 0.2, rng.random() < 0.5
     above = bar * (added and on_top)
     image = ImageOps.expand(image, (0, above, 0, bar * added - above))
     y, opacity = 0 if on_top else image.height - bar, 255 if added else rng.choice([255, 255, 255, 150])
-    ImageDraw.Draw(image, "RGBA").rectangle((0, y, image.width, y + bar), fill=(*_colour(rng), opacity))
+    ImageDraw.Draw(image, "RGBA").rectangle((0, y, image.width, y + bar), fill=(*backdrop(rng), opacity))
     _write(image, (rng.uniform(2, 30), y + 2), bar * rng.uniform(0.4, 0.7), rng.randint(2, 6), rng)
     return image, shift(0, above)
 
@@ -177,7 +169,7 @@ def frame(image: Image.Image, rng: Random) -> Edited:
     side, top, bottom = rng.choice(
         [(side, top, bottom)] * 3 + [(side,) * 3, (0, top, top), (side, 2 * top, 3 * bottom)]
     )
-    picture, image = image, ImageOps.expand(image, (side, top, side, bottom), fill=_colour(rng))
+    picture, image = image, ImageOps.expand(image, (side, top, side, bottom), fill=backdrop(rng))
     if rng.random() < 0.08:  # video sites fill the bars with a blurred copy
         image = picture.reduce(24).resize(image.size, Image.Resampling.BICUBIC)
         image.paste(picture, (side, top))
@@ -187,17 +179,10 @@ def frame(image: Image.Image, rng: Random) -> Edited:
     return image, shift(side, top)
 
 
-def _colour(rng: Random) -> tuple[int, int, int]:
-    anything = rng.randrange(256), rng.randrange(256), rng.randrange(256)
-    return rng.choice([(0, 0, 0), (255, 255, 255), (rng.randint(225, 250),) * 3, anything, anything])
-
-
-def _write(image: Image.Image, at: tuple[float, float], size: float, words: int, rng: Random) -> None:
-    letters = rng.choice([string.ascii_uppercase, string.ascii_uppercase, string.ascii_lowercase])
-    text = " ".join("".join(rng.choices(letters, k=rng.randint(3, 9))) for _ in range(words))
-    ink, outline = rng.choice([((255, 255, 255), 1), ((255, 255, 255), 1), ((255, 255, 255), 0), (_colour(rng), 0)])
-    font = ImageFont.load_default(max(8, round(size)))
-    ImageDraw.Draw(image).text(at, text, ink, font, stroke_width=outline, stroke_fill="black")
+def _write(image: Image.Image, at: tuple[float, float], size: float, count: int, rng: Random) -> None:
+    text = words(count, rng, capitals=rng.random() < 0.67)
+    ink, outline = rng.choice([(WHITE, 1), (WHITE, 1), (WHITE, 0), (backdrop(rng), 0)])
+    ImageDraw.Draw(image).text(at, text, ink, font(size, rng), stroke_width=outline, stroke_fill="black")
 
 
 def _resample(image: Image.Image, size: Size, rng: Random, soft: bool) -> Image.Image:

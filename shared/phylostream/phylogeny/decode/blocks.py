@@ -10,6 +10,7 @@ from phylostream.geometry import Array
 
 COUNT = 128  # more blocks tell finer differences apart, at a proportional cost for every pair
 CANDIDATES = 640
+DRAWN = 6000  # blocks, from which the candidates are the first that are not blank
 MARGIN = 2  # pixels kept round a block, so that it can be filtered
 SIDE = 8 + 2 * MARGIN
 # The best blocks have about this standard deviation: flatter ones quantize to nothing, and in busier ones
@@ -17,6 +18,7 @@ SIDE = 8 + 2 * MARGIN
 IDEAL_CONTRAST = 11.0
 
 _COSINES = np.cos(np.pi * np.outer(np.arange(8), np.arange(8) + 0.5) / 8) * np.sqrt([[1 / 8]] + [[1 / 4]] * 7)
+_PROBES = np.array([[0, 7], [7, 0], [7, 7], [3, 4], [4, 1]])  # pixels of a block that show whether it is blank
 FREQUENCY = np.add.outer(np.arange(8), np.arange(8)).ravel()  # of each DCT term, from 0 to 14
 
 
@@ -55,8 +57,12 @@ def choose(luma: Array, rgb: Array, origin: tuple[int, int]) -> Blocks:
     """Pick textured, unclipped blocks from all over an image whose grid has a corner at `origin`."""
     xs, ys = (np.arange(start + 8, side - 7 - MARGIN, 8) for start, side in zip(origin, luma.shape[::-1], strict=True))
     count = min(CANDIDATES, len(xs) * len(ys))
-    row, column = np.divmod(np.random.default_rng(0).choice(len(xs) * len(ys), count, replace=False), len(xs))
-    x, y = xs[column], ys[row]
+    drawn = np.random.default_rng(0).choice(len(xs) * len(ys), min(DRAWN, len(xs) * len(ys)), replace=False)
+    x, y = xs[drawn % len(xs)], ys[drawn // len(xs)]
+    # A drawing is mostly blank, and a blank block says nothing.
+    is_blank = (luma[y + _PROBES[:, :1], x + _PROBES[:, 1:]] == luma[y, x]).all(axis=0)
+    candidates = np.argsort(is_blank, kind="stable")[:count]
+    x, y = x[candidates], y[candidates]
     colours = sliding_window_view(rgb.reshape(len(rgb), -1), (8, 24))[y, 3 * x].reshape(count, 192)
     clipped = np.count_nonzero(colours + np.uint8(2) < 4, axis=1) / 192  # wraps round: 254, 255, 0 and 1
     contrast = sliding_window_view(luma, (8, 8))[y, x].reshape(count, 64).std(axis=1, dtype=np.float32)

@@ -1,6 +1,7 @@
 """Measure the edits between a parent and its child."""
 
 import math
+from dataclasses import dataclass, field
 
 import cv2
 import numpy as np
@@ -9,47 +10,73 @@ from phylostream.geometry import Affine, Array, Size, corners, transform
 from phylostream.phylogeny.align.tracking import scale_of
 from phylostream.phylogeny.decode.decoded import DecodedImage
 from phylostream.phylogeny.decode.quantization import jpeg_quality
-from phylostream.phylogeny.describe import appearance
-from phylostream.phylogeny.describe.appearance import Appearance
-from phylostream.phylogeny.describe.edits import Box, Edits
-from phylostream.phylogeny.describe.wording import summarize
+from phylostream.phylogeny.decode.renderings import facing
+from phylostream.phylogeny.describe import appearance, boxes
+from phylostream.phylogeny.describe.borders import BOTTOM, LEFT, RIGHT, TOP, border_patches
+from phylostream.phylogeny.describe.edits import Box, Edits, Patch
+from phylostream.phylogeny.describe.wording import in_words
+from phylostream.phylogeny.differences.marks import KINDS, NEW, OLD, SCRUTINY, UNMARKED, Difference, differ
+from phylostream.phylogeny.differences.regions import Region
+from phylostream.phylogeny.differences.superposition import Superposition
+from phylostream.phylogeny.measure.sampling import snapped
 
 # The least changes that are reported; anything smaller may be an error of measurement.
 LEAST_ROTATION = 0.15
 LEAST_STRETCH = 0.012
-LEAST_AREA = 12  # in pixels of an overview
+LEAST_CHANCE = 0.7  # that a region is a real change; less finds fainter ones, and invents more
+REGRADED, LEAST_CHANCE_IF_REGRADED = 8, 0.96  # the drift of a filter that no fit follows, and that leaves blotches
+CLEARLY = 0.9  # how sure it must be which of the two has a mark, for that to be stated
+CHILD_PRIOR = 3  # otherwise the child is this much likelier to have it
+MOSTLY = 0.75  # with this much of a picture altered, its overall tone cannot be compared
 MOST_BOXES = 8
+SPREAD = 3  # pixels of the view
+
+
+@dataclass
+class _Findings:
+    """What the regions that differ turned out to be. Margins are in the child's pixels."""
+
+    altered: list[Patch] = field(default_factory=list)
+    framed: Array = field(default_factory=lambda: np.zeros(4, int))  # the child's frame lies over the picture
+    bared: Array = field(default_factory=lambda: np.zeros(4, int))  # the parent's does, and the child shows the scene
 
 
 def describe(parent: DecodedImage, child: DecodedImage, affine: Affine) -> Edits:
     """The edits, given the map from the parent's pixels to the child's."""
-    edits, looks, to_child = _shape(affine), appearance.compare(parent, child, affine), np.linalg.inv(child.to_overview)
-    scale, changed = scale_of(affine), looks.changed.copy()
+    (affine,), _ = snapped(affine[None], np.array([parent.size]))
+    stored_child, (parent, child) = child, facing(parent, child, affine)
+    edits, scale, difference = _shape(affine), scale_of(affine), differ(parent, child, affine, SCRUTINY)
+    beyond = boxes.margins_round(transform(affine, corners(parent.size)), child.size, 1.5 * max(1, scale))
+    found = _findings(difference, child.size, beyond) if difference and difference.is_aligned else _Findings()
 
-    # Margins are in the child's pixels: left, top, right and bottom.
-    beyond = _margins(transform(affine, _side_middles(np.zeros(4), parent.size)), child.size, 1.5 * max(1, scale))
-    bands = _bands(looks)
-    painted = np.rint(bands * np.tile(to_child.diagonal()[:2], 2)).astype(int)
-    # A band on one side may lie over the picture. One that runs on beyond the parent, or round it, was put beside it.
-    beside = (painted > 0) & ((beyond > 0) | (np.count_nonzero(painted + beyond) > 2))
-    added = np.where(beside, np.maximum(painted, beyond), beyond)
-    kept = transform(np.linalg.inv(affine), _side_middles(added * beside, child.size))
-    if (cropped := _margins(kept, parent.size, 0.75 * max(1, 1 / scale))).any():
-        edits["crop"] = _inside(cropped, parent.size)
-    edits |= looks.edits
-    if added.any():
-        edits["added"] = _strips(added, child.size)
+    kept = transform(np.linalg.inv(affine), _side_middles(found.framed, child.size))
+    cropped = boxes.margins_round(kept, parent.size, 0.75 * max(1, 1 / scale))
+    if cropped.any():
+        edits["crop"] = boxes.inside(cropped, parent.size)
+    margins = np.max([beyond, found.framed, found.bared], axis=0)
+    added = border_patches(stored_child, margins, found.framed > 0)
+    scene = boxes.area(boxes.inside(cropped, parent.size)) + sum(
+        boxes.area(patch) / scale**2 for patch in added if patch.get("kind") == "content"
+    )
+    if abs((share := scene / math.prod(parent.size)) - 1) > 0.005:
+        edits["scene"] = round(share, 2)
+    if not np.array_equal(affine, np.eye(3)):
+        edits["transform"] = [round(term, 5) + 0.0 for term in affine[:2].ravel().tolist()]
 
-    left, top, right, bottom = bands + 2 * (bands > 0)
-    changed[:top] = changed[len(changed) - bottom :] = changed[:, :left] = changed[:, changed.shape[1] - right :] = 0
-    regions = [_inside(_margins(transform(to_child, outline), child.size), child.size) for outline in _regions(changed)]
-    if altered := _strips(painted * ~beside, child.size) + regions:
-        edits["altered"] = altered
-
-    if parent.format != child.format or not np.array_equal(parent.pyramid[0], child.pyramid[0]):
+    if child.is_negated:
+        edits["negative"] = True
+    if difference and sum(map(boxes.area, found.altered)) < MOSTLY * math.prod(child.size):
+        edits |= appearance.overall(difference)
+    if not difference or not difference.is_aligned:
+        edits["unaligned"] = True
+    if added:
+        edits["added"] = added
+    if found.altered:
+        edits["altered"] = found.altered
+    if parent.format != child.format or not np.array_equal(parent.pyramid[0], stored_child.pyramid[0]):
         quality = jpeg_quality(child.steps) if child.coding == "jpeg" else None
         edits["reencoded"] = {"format": child.format, "parent_format": parent.format, "quality": quality}
-    edits["summary"] = summarize(edits, parent.size, child.size)
+    edits["summary"], edits["differences"] = in_words(edits, parent.size, child.size)
     return edits
 
 
@@ -74,48 +101,64 @@ def _side_middles(margins: Array, size: Size) -> Array:
     return np.array([[left, y], [x, top], [right, y], [x, bottom]])
 
 
-def _margins(points: Array, size: Size, slack: float = 0) -> Array:
-    """What an image has beyond the box round some points, where that is more than `slack`."""
-    margins = np.concatenate([points.min(axis=0) + 0.5, size - points.max(axis=0) - 0.5]).clip(0, size * 2)
-    return np.rint(margins * (margins > slack)).astype(int)
+def _findings(difference: Difference, size: Size, beyond: Array) -> _Findings:
+    found, least = _Findings(), LEAST_CHANCE_IF_REGRADED if difference.surprise.drift > REGRADED else LEAST_CHANCE
+    for region, chances in zip(difference.regions, difference.chances, strict=True):
+        if 1 - chances[:, UNMARKED].prod() < least:
+            continue
+        in_parent, in_child = 1 - chances[:, UNMARKED]
+        side = NEW if CHILD_PRIOR * in_child > in_parent else OLD
+        kind, box = KINDS[chances[side, :UNMARKED].argmax()], _box(region, difference.laid, size)
+        depths = _depths(box, size) * region.is_band
+        # A band that runs on beyond the parent was put beside the picture, not on it.
+        if kind == "frame" or (kind == "overlay" and side == NEW and (depths * beyond).any()):
+            margins = found.framed if side == NEW else found.bared
+            np.maximum(margins, depths, out=margins)
+            continue
+        patch = boxes.patch(box, kind)
+        if in_child > CLEARLY:
+            patch["marked"] = "child"
+        elif in_parent > CLEARLY and side == OLD:
+            patch["marked"] = "parent"
+        found.altered.append(patch)
+    reach = round(2 * SPREAD / difference.laid.to_view[0, 0])
+    found.altered = _merged(found.altered, reach)[:MOST_BOXES]
+    # Bars and resamplers leave a fringe along the picture's edge.
+    margins = np.max([beyond, found.framed, found.bared], axis=0)
+    clear = boxes.inside(margins + np.where(margins > 0, reach, 2), size)
+    found.altered = [patch for patch in found.altered if 3 * boxes.area(boxes.common(patch, clear)) > boxes.area(patch)]
+    return found
 
 
-def _inside(margins: Array, size: Size) -> Box:
-    left, top, right, bottom = margins.tolist()
-    return Box(x=left, y=top, width=max(0, size[0] - left - right), height=max(0, size[1] - top - bottom))
+def _box(region: Region, laid: Superposition, size: Size) -> Box:
+    """Round the change itself. The surprise at a strong one spreads a few pixels further."""
+    change = np.abs(laid.residual[(slice(None), *region.window)]).sum(axis=0)
+    x, y, width, height = cv2.boundingRect((change * region.mask > change[region.mask].mean() / 2).view(np.uint8))
+    extent = np.array(region.mask.shape[::-1])
+    start, end = np.minimum([x, y], SPREAD), np.maximum([x + width, y + height], extent - SPREAD)
+    from_view = np.linalg.inv(laid.to_view)
+    points = transform(from_view, np.add([start, end], [region.x, region.y]) - 0.5)
+    return boxes.inside(boxes.margins_round(points, size, from_view[0, 0]), size)
 
 
-def _strips(margins: Array, size: Size) -> list[Box]:
-    (left, top, right, bottom), (width, height) = margins.tolist(), size
-    strips = [
-        Box(x=0, y=0, width=width, height=top),
-        Box(x=0, y=height - bottom, width=width, height=bottom),
-        Box(x=0, y=top, width=left, height=height - top - bottom),
-        Box(x=width - right, y=top, width=right, height=height - top - bottom),
-    ]
-    return [strip for strip in strips if strip["width"] > 0 and strip["height"] > 0]
-
-
-def _bands(looks: Appearance) -> Array:
-    """How far in from each side most of the picture is changed, as under a caption bar or a frame."""
+def _depths(band: Box, size: Size) -> Array:
+    """The margins that a band fills, of which all but one are 0."""
     depths = np.zeros(4, int)
-    if np.count_nonzero(looks.changed) > min(looks.changed.shape):
-        for axis in (0, 1):
-            surplus = looks.changed.sum(axis=axis) - 0.5 * looks.covered.sum(axis=axis)
-            for side, lines in ((axis, surplus), (axis + 2, surplus[::-1])):
-                running = np.cumsum(lines[: len(lines) * 9 // 20])
-                depths[side] = running.argmax() if running.max(initial=0) > 0 else 0
+    if band["width"] / size[0] > band["height"] / size[1]:
+        start, end, extent, near, far = band["y"], band["y"] + band["height"], size[1], TOP, BOTTOM
+    else:
+        start, end, extent, near, far = band["x"], band["x"] + band["width"], size[0], LEFT, RIGHT
+    depths[near if start + end < extent else far] = min(end, extent - start)
     return depths
 
 
-def _regions(changed: Array) -> list[Array]:
-    """The corners of a box round each cluster of changed pixels, largest first."""
-    if np.count_nonzero(changed) < LEAST_AREA:
-        return []
-    reach = max(changed.shape) // 50 * 2 + 3  # joins the letters of a word and the words of a line
-    _, labels = cv2.connectedComponents(cv2.dilate(changed.view(np.uint8), np.ones((reach, reach), np.uint8)))
-    points, labels = np.argwhere(changed)[:, ::-1], labels[changed]
-    areas = np.bincount(labels)
-    largest = [label for label in np.argsort(-areas, kind="stable")[:MOST_BOXES] if areas[label] >= LEAST_AREA]
-    boxes = [cv2.boundingRect(points[labels == label].astype(np.int32)) for label in largest]
-    return [corners((width, height)) + np.array([x, y]) for x, y, width, height in boxes if min(width, height) > 2]
+def _merged(patches: list[Patch], reach: int) -> list[Patch]:
+    """Largest first, without those that lie in or `reach` round a larger one of their kind, or are crumbs of any."""
+    kept: list[Patch] = []
+    for patch in sorted(patches, key=boxes.area, reverse=True):
+        hosts = [
+            other for other in kept if other["kind"] == patch["kind"] or min(patch["width"], patch["height"]) < reach
+        ]
+        if all(2 * boxes.area(boxes.common(patch, boxes.grown(host, reach))) < boxes.area(patch) for host in hosts):
+            kept.append(patch)
+    return kept

@@ -11,17 +11,25 @@ import numpy as np
 
 from phylostream.geometry import Affine, Array, corners, transform
 from phylostream.phylogeny import least_squares
+from phylostream.phylogeny.columns import in_order
 from phylostream.phylogeny.decode.decoded import SKETCH_SIDE, DecodedImage
 
-MEASURES = 23
-SIZES = [12, 13]  # the measures of how much luma and chroma is left unexplained
+SIZES = ("luma_left", "chroma_left")  # how much is left unexplained
+GEOMETRY = ("scale", "rescaled", "stretched", "skewed", "overhang", "sides_beyond", "sides_flush")
+COLUMNS = (
+    *("outside", "outside_scenery", "outside_flat", "outside_flatness", "outside_extremes"),
+    *("altered", "altered_extremes", "altered_flatness", "altered_texture", "altered_contrast"),
+    *("extremes_gained", "extremes_lost", "more_colour", "colour_change"),
+    *SIZES,
+    *GEOMETRY,
+)
 GRID = SKETCH_SIDE // 3
 
 _CELLS = np.mgrid[:GRID, :GRID][::-1].reshape(2, -1).T * 3 + 1.0
 
 
 def measure(pairs: Sequence[tuple[DecodedImage, DecodedImage]], maps: Array) -> Array:
-    """Shape (c, MEASURES), for each (parent, child) and its map from child to parent."""
+    """Shape (c, COLUMNS), for each (parent, child) and its map from child to parent."""
     between = np.array([parent.to_sketch for parent, _ in pairs]) @ maps
     between = between @ np.linalg.inv([child.to_sketch for _, child in pairs])
     flags, square = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (SKETCH_SIDE, SKETCH_SIDE)
@@ -51,25 +59,29 @@ def measure(pairs: Sequence[tuple[DecodedImage, DecodedImage]], maps: Array) -> 
         """Of the picture, on a scale that tells one cell from none."""
         return np.arcsinh(values.sum(axis=1))
 
-    coarse = [
-        share(outside),
-        share(outside * (1 - flat) * (extreme < -120)),
-        share(outside * flat),
-        least_squares.mean(flat, outside),
-        least_squares.mean(extreme / 255 + 0.5, outside),
-        share(altered),
-        share(altered * gained),
-        share(altered * (flat - old_flat)),
-        share(altered * np.log((texture + 2) / (old_texture + 2))),
-        share(altered * (np.abs(luma) - np.abs(old_luma)) / 64),
-        share(inside * np.maximum(gained - 0.1, 0)),
-        share(inside * np.maximum(-gained - 0.1, 0)),
-        least_squares.mean(np.log(np.square(left[:, 0]) + 0.05), inside),
-        least_squares.mean(np.log(np.square(left[:, 1:]).sum(axis=1) + 0.05), inside),
-        np.log((least_squares.mean(colour, weights) + 0.3) / (least_squares.mean(old_colour, weights) + 0.3)),
-        np.log(least_squares.mean(np.abs(red - old_red) + np.abs(blue - old_blue), weights) + 0.05),
-    ]
-    return np.column_stack([*coarse, [_geometry(*pair, affine) for pair, affine in zip(pairs, maps, strict=True)]])
+    geometry = np.array([_geometry(*pair, affine) for pair, affine in zip(pairs, maps, strict=True)])
+    measures = {
+        "outside": share(outside),
+        "outside_scenery": share(outside * (1 - flat) * (extreme < -120)),
+        "outside_flat": share(outside * flat),
+        "outside_flatness": least_squares.mean(flat, outside),
+        "outside_extremes": least_squares.mean(extreme / 255 + 0.5, outside),
+        "altered": share(altered),
+        "altered_extremes": share(altered * gained),
+        "altered_flatness": share(altered * (flat - old_flat)),
+        "altered_texture": share(altered * np.log((texture + 2) / (old_texture + 2))),
+        "altered_contrast": share(altered * (np.abs(luma) - np.abs(old_luma)) / 64),
+        "extremes_gained": share(inside * np.maximum(gained - 0.1, 0)),
+        "extremes_lost": share(inside * np.maximum(-gained - 0.1, 0)),
+        "luma_left": least_squares.mean(np.log(np.square(left[:, 0]) + 0.05), inside),
+        "chroma_left": least_squares.mean(np.log(np.square(left[:, 1:]).sum(axis=1) + 0.05), inside),
+        "more_colour": np.log(
+            (least_squares.mean(colour, weights) + 0.3) / (least_squares.mean(old_colour, weights) + 0.3)
+        ),
+        "colour_change": np.log(least_squares.mean(np.abs(red - old_red) + np.abs(blue - old_blue), weights) + 0.05),
+        **dict(zip(GEOMETRY, geometry.T, strict=True)),
+    }
+    return in_order(COLUMNS, measures)
 
 
 def _cells(sketches: list[Array]) -> tuple[Array, Array]:

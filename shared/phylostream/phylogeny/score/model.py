@@ -1,18 +1,28 @@
 """The fitted part of the dissimilarity. `python -m phylostream.phylogeny.training` rebuilds it."""
 
 import functools
-import hashlib
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.score.network import Network, log_softmax
+from phylostream.phylogeny.decode.decoded import CODINGS
+from phylostream.phylogeny.measure.pairs import EVIDENCE
+from phylostream.phylogeny.network import Network, load_network, log_softmax, save_networks
+from phylostream.phylogeny.score.rivals import cell_columns
 
 SHIPPED = Path(__file__).parents[1] / "model.npz"
 GREATEST_ODDS = 12.0  # in log-odds; beyond this the matrix-tree sums lose their precision
+PAIR_COLUMNS = tuple(f"{parent}_as_parent.{name}" for parent in ("first", "second") for name in EVIDENCE)
+ROOT_TRAITS = (*CODINGS, "coarse_step", "fine_step")
+ORIGIN_COLUMNS = (
+    *("only_root", "first", "root_orphaned", "orphaned", "next_orphaned", "child_orphaned", "next_child_orphaned"),
+    *("orphans", "orphaned_children", "group_size", "children"),
+    *("worst_child", "best_child", "likeliest_cousin", "plainly_explained"),
+    *ROOT_TRAITS,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,27 +32,17 @@ class Model:
     origin: Network  # a solved tree → the log-odds that its root is the ancestor of all the rest
 
     def save(self, path: Path) -> None:
-        arrays = {}
-        for name, network in vars(self).items():
-            arrays[f"{name}.scaling"] = np.array([network.centre, network.spread])
-            arrays |= {f"{name}.layer{depth}": layer.astype(np.float16) for depth, layer in enumerate(network.layers)}
-        np.savez_compressed(path, allow_pickle=False, **arrays)
+        save_networks(path, vars(self))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with np.load(path) as arrays:
-
-            def network(name: str) -> Network:
-                centre, spread = arrays[f"{name}.scaling"]
-                keys = sorted(key for key in arrays if key.startswith(f"{name}.layer"))
-                return Network(centre, spread, [arrays[key].astype(np.float32) for key in keys])
-
-            return cls(*(network(field.name) for field in fields(cls)))
+        columns = {"pair": PAIR_COLUMNS, "cell": cell_columns(), "origin": ORIGIN_COLUMNS}
+        return cls(**{name: load_network(path, name, inputs) for name, inputs in columns.items()})
 
 
 def relate(pair: Network, evidence: Array) -> Array:
     """Log-probabilities of the relations for evidence of shape (n, 2, EVIDENCE), whichever image came first."""
-    both = np.concatenate([evidence, evidence[:, ::-1]]).reshape(2 * len(evidence), -1)
+    both = np.concatenate([evidence, evidence[:, ::-1]]).reshape(2 * len(evidence), len(PAIR_COLUMNS))
     forward, backward = np.split(pair(both), 2)
     return log_softmax((forward + backward[:, ::-1]) / 2)
 
@@ -54,7 +54,3 @@ def limited(logits: Array) -> Array:
 @functools.cache
 def shipped() -> Model:
     return Model.load(SHIPPED)
-
-
-def fingerprint() -> str:
-    return hashlib.sha256(SHIPPED.read_bytes()).hexdigest()[:12]

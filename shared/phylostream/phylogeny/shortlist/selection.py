@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, PARENT
+from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, DESCENDANT, PARENT, RELATION_NAMES
 
 # Given some members' places, their new pairs with the image, in which it is the second.
 Compare = Callable[[Array], Array]
@@ -13,9 +13,11 @@ Compare = Callable[[Array], Array]
 # Each of these trades the cost of an arrival for the chance of missing an edge.
 FEWEST, MOST = 2, 7  # in the first round
 DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
-MORE_PARENTS = 2
-MORE_CHILDREN = 4
-LEAST_AS_PARENT, LEAST_AS_CHILD = 0.25, 0.015  # the promise of a member in the second round
+MORE_PARENTS, MORE_CHILDREN = 2, 4  # in each later round
+UPWARD_ROUNDS = 3  # in which parents are sought; children are for as long as some are found
+STRANGER = 0.1  # the promise, as a parent, of a member that is above none of the image's kin
+CHILDLESS = 0.045  # what the promise of children falls to while no descendant has been found
+LEAST_AS_PARENT, LEAST_AS_CHILD = 0.25, 0.015  # the promise of a member in a later round
 NEAREST, NEEDIEST = 28, 20  # in the pool, whose whole signatures are read
 
 
@@ -36,7 +38,7 @@ def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Arr
     """Compare an image with those in `pool` (sorted places) that could be its parent or its children.
 
     `distances` are its signature's from theirs, and `known` holds every earlier pair with an end in the pool.
-    The first round goes by distance. The second follows up what the first has found.
+    The first round goes by distance. Each later one follows up what has been found.
     """
     slots = np.searchsorted(pool, known["ends"]).clip(max=len(pool) - 1)
     pooled = pool[slots] == known["ends"]
@@ -44,26 +46,30 @@ def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Arr
     detours = _detours(distances, slots[inner], known["distance"][inner])
     order = np.lexsort((distances, detours))
     chosen = order[: np.clip(np.count_nonzero(detours < DETOUR), FEWEST, MOST)]
-    fresh = compare(pool[chosen])
-    found = np.exp(fresh["relation"].astype(float))
 
     # The chance that each end of a known pair is the other's parent, or is its ancestor of any kind.
     chances = np.exp(known["relation"].astype(float))
-    fathers = np.column_stack([chances[:, PARENT], chances[:, ::-1][:, PARENT]])
-    precedes = fathers + np.column_stack([chances[:, ANCESTOR], chances[:, ::-1][:, ANCESTOR]])
+    fathers = chances[:, [PARENT, CHILD]]
+    precedes = fathers + chances[:, [ANCESTOR, DESCENDANT]]
     above, settled = np.zeros((len(pool), len(pool))), np.zeros(len(pool))
     above[slots[inner], slots[inner, ::-1]] = precedes[inner]
     np.maximum.at(settled, slots[pooled], fathers[:, ::-1][pooled])
-    is_below = found[:, ::-1][:, [PARENT, ANCESTOR]].sum(axis=1)
-    np.maximum.at(settled, chosen, is_below)
 
-    # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
-    doubt = 1 - found[:, PARENT].max()
-    upward = (0.1 + above[:, chosen].max(axis=1)) * doubt / detours**2
-    downward = _need(settled, detours) * 0.022 * 22 ** is_below.max()
-    upward[chosen] = downward[chosen] = 0
-    more = np.union1d(_best(upward, MORE_PARENTS, LEAST_AS_PARENT), _best(downward, MORE_CHILDREN, LEAST_AS_CHILD))
-    return np.concatenate([fresh, compare(pool[more])]) if len(more) else fresh
+    rounds, found, is_done = [], np.zeros((len(pool), len(RELATION_NAMES))), np.zeros(len(pool), bool)
+    while len(chosen):
+        rounds.append(compare(pool[chosen]))
+        found[chosen], is_done[chosen] = np.exp(rounds[-1]["relation"].astype(float)), True
+        is_below = found[:, CHILD] + found[:, DESCENDANT]
+        # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
+        doubt = 1 - found[:, PARENT].max()
+        upward = (STRANGER + above[:, is_done].max(axis=1)) * doubt / detours**2 * (len(rounds) < UPWARD_ROUNDS)
+        is_fruitful = len(rounds) == 1 or (found[chosen, CHILD] > settled[chosen]).any()
+        downward = _need(settled, detours) * CHILDLESS ** (1 - is_below.max()) / 2 * is_fruitful
+        upward[is_done] = downward[is_done] = 0
+        chosen = np.union1d(
+            _best(upward, MORE_PARENTS, LEAST_AS_PARENT), _best(downward, MORE_CHILDREN, LEAST_AS_CHILD)
+        )
+    return np.concatenate(rounds)
 
 
 def _need(settled: Array, detours: Array) -> Array:

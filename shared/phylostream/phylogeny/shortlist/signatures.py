@@ -24,7 +24,13 @@ _SITES = ((np.outer([0.7548776662466927, 0.5698402909980532], np.arange(1, POINT
 # The band is a point less the mean of four round it. Five such stars, a step apart, give its derivatives.
 _STAR = 3 * BLUR * np.array([[0, 1, 0, -1, 0], [0, 0, 1, 0, -1]], np.float32)
 _STARS = (_STAR[..., None] / 3 + _STAR[:, None]).reshape(2, -1)
-_FIRST, _SECOND = np.triu_indices(13)
+UNKNOWNS = 13  # of the fit: three for tone, one for the tone's bend, three for blur and six for alignment
+_FIRST, _SECOND = np.triu_indices(UNKNOWNS)
+CALM_EDGE = 80  # the energy of an edge at which a site counts half: near strong ones the fit's own error is large
+GAIN_POWER = 0.7  # noise is divided by this power of the gain, since some of it came before the gain and some after
+CLOSEST = 1e-3  # copies that are nearer than this are all the same, as far as a signature can tell
+MARGIN = 4.5 * BLUR  # that a site keeps from the image's edge
+DARKEST, LIGHTEST = 10, 245  # clipping erases noise, which would make any two brightened copies look like close kin
 
 
 class Probe:
@@ -51,33 +57,37 @@ class Probe:
 
     def distances(self, signatures: Array, sites: Array | slice = ALL_SITES, passes: int = 2) -> Array:
         """How much of each signature, shape (n, sites), is left once this image has explained what it can."""
-        count = signatures.shape[1]
-        values, inside = self._sample(self._chart, sites, _STARS)
-        stars = values.reshape(5, 5, count)
-        centre, east, south, west, north = stars[0]
-        (band, right, below, left, above), tone = stars[:, 0] - stars[:, 1:].mean(axis=1), centre / 128 - 1
-        x, y = _SITES[:, sites] - 0.5
-        slopes = [slope * place for slope in (right - left, below - above) for place in (1, x, y)]
-        bend = np.square(east - west) + np.square(south - north)
-        blurs = right + left - 2 * band, below + above - 2 * band, east + west - north - south
-        columns = np.array([band, band * tone, band * tone**2, bend / 256, *blurs, *slopes])
-        # Near strong edges the model's own error is larger than the noise.
-        calm = 1 / (1 + (bend / 16 + band**2) / 80)
-
-        targets = signatures.astype(np.float32, order="C")
+        terms, calm, inside = self._terms(sites)
+        band, targets = terms[0], signatures.astype(np.float32, order="C")
         valid = inside & ~np.isnan(targets)
         cv2.patchNaNs(targets)
-        products = np.concatenate([column * columns[first:] for first, column in enumerate(columns)]).T
-        gram = np.empty((len(targets), 13, 13), np.float32)
-        errors = np.square(targets - band) * (calm / 8)
+
+        products = np.concatenate([term * terms[first:] for first, term in enumerate(terms)]).T
+        gram = np.empty((len(targets), UNKNOWNS, UNKNOWNS), np.float32)
+        errors = np.square(targets - band) * (calm / 8)  # with nothing fitted yet, much is forgiven
         for _ in range(passes):
             weights = calm * _trust(errors, valid)
             gram[:, _FIRST, _SECOND] = gram[:, _SECOND, _FIRST] = weights @ products
-            fitted = least_squares.solve(gram, ((weights * targets) @ columns.T)[..., None])[..., 0] @ columns
+            fitted = least_squares.solve(gram, ((weights * targets) @ terms.T)[..., None])[..., 0] @ terms
             errors = np.square(targets - fitted) * calm
+
         gain = least_squares.mean(np.square(fitted), weights) / (least_squares.mean(np.square(band), weights) + 1e-6)
-        noise = least_squares.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** 0.7
-        return np.where(valid.sum(axis=1) > 24 + count // 64, noise.clip(1e-5, UNRELATED), UNRELATED)
+        noise = least_squares.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** GAIN_POWER
+        has_enough = valid.sum(axis=1) > 2 * UNKNOWNS + len(band) // 64
+        return np.where(has_enough, noise.clip(CLOSEST, UNRELATED), UNRELATED)
+
+    def _terms(self, sites: Array | slice) -> tuple[Array, Array, Array]:
+        """What each unknown adds at each site, the band itself first; each site's weight; and whether it is usable."""
+        values, inside = self._sample(self._chart, sites, _STARS)
+        stars = values.reshape(5, 5, -1)
+        centre, east, south, west, north = stars[0]
+        band, right, below, left, above = stars[:, 0] - stars[:, 1:].mean(axis=1)
+        (x, y), level = _SITES[:, sites] - 0.5, centre / 128 - 1
+        steepness = np.square(east - west) + np.square(south - north)
+        tones = band, band * level, band * level**2, steepness / 256
+        blurs = right + left - 2 * band, below + above - 2 * band, east + west - north - south
+        moves = [slope * place for slope in (right - left, below - above) for place in (1, x, y)]
+        return np.array([*tones, *blurs, *moves]), 1 / (1 + (steepness / 16 + band**2) / CALM_EDGE), inside
 
     def _sample(self, chart: Affine, sites: Array | slice, offsets: Array) -> tuple[Array, Array]:
         """The blurred luma at these offsets from each site, and whether the site is unclipped and in the image."""
@@ -85,11 +95,10 @@ class Probe:
         linear, (height, width) = to_level[:2, :2].astype(np.float32), self._fine.shape
         centres = linear @ _SITES[:, sites] + to_level[:2, 2:].astype(np.float32)
         x, y = centres[:, None] + (linear @ offsets)[..., None]
-        margin = 4.5 * BLUR * np.abs(linear).max()
+        margin = MARGIN * np.abs(linear).max()
         inside = (x[0] > margin) & (x[0] < width - 1 - margin) & (y[0] > margin) & (y[0] < height - 1 - margin)
         values = cv2.remap(self._fine, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REPLICATE)
-        # Clipping erases noise, which would make any two brightened copies look like close kin.
-        return values, inside & (values[:5].min(axis=0) > 10) & (values[:5].max(axis=0) < 245)
+        return values, inside & (values[:5].min(axis=0) > DARKEST) & (values[:5].max(axis=0) < LIGHTEST)
 
 
 def _trust(errors: Array, valid: Array) -> Array:

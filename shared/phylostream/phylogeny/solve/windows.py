@@ -11,18 +11,21 @@ import numpy as np
 
 from phylostream.geometry import Array
 from phylostream.phylogeny.comparisons import Comparisons
-from phylostream.phylogeny.decode.decoded import TRAITS
-from phylostream.phylogeny.measure.pairs import COUSIN, EVIDENCE, PARENT, RELATIONS
+from phylostream.phylogeny.measure.pairs import is_aligned
+from phylostream.phylogeny.network import Network
 from phylostream.phylogeny.score.model import limited
-from phylostream.phylogeny.score.network import Network
-from phylostream.phylogeny.score.rivals import Cells
+from phylostream.phylogeny.score.rivals import ABSENT, Cells
 from phylostream.phylogeny.solve import marginals
 from phylostream.phylogeny.solve.kruskal import oriented_kruskal
+from phylostream.phylogeny.solve.origins import origin_features
+from phylostream.phylogeny.solve.timing import head_start
 
 WINDOW = 36  # a larger one corrects mistakes further from an arrival, at a cubic cost
 NO_PARENT = -1
 UNCOMPARED = 1e-6  # the odds of an edge between images that were never compared
-STATED_EARLIER = 0.05  # in log-odds: enough to break a tie between equal pixels, and no more
+MOST_WHEN_UNALIGNED = 0.8  # the confidence of an edge whose ends cannot be laid over each other, and of its root
+GENERATIONS_ABOVE = 4  # of the seeds' kin, that a window takes in
+AT_ROOT, BELOW_THOSE = WINDOW // 4, WINDOW // 12  # the root's most doubtful children and grandchildren that it does
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ def window_round(
 ) -> Array:
     """Every image with no parent, the seeds, those that bear on the root, and then the seeds' closest kin."""
     is_open = comparisons.compared | (parents == NO_PARENT)  # with no evidence, an image stays where it was hung
+    is_open[list(comparisons.pins)] = [child == parent for child, parent in comparisons.pins.items()]
     if len(parents) <= WINDOW:
         return np.flatnonzero(is_open)
     roots, near = np.flatnonzero(parents == NO_PARENT), np.unique(comparisons.touching(seeds)["ends"])
@@ -54,11 +58,11 @@ def window_round(
     below_root = _children_by_doubt(roots, parents, confidence)
     doubtful = _children_by_doubt(below_root, parents, confidence)
     lines = [near]
-    for _ in range(4):
+    for _ in range(GENERATIONS_ABOVE):
         lines.append(parents[lines[-1][parents[lines[-1]] != NO_PARENT]])
     ring = comparisons.touching(near)
     closest = ring["ends"][np.lexsort((*ring["ends"].T, ring["distance"]))].ravel()
-    at_root = [below_root[: WINDOW // 4], doubtful[: WINDOW // 12]]
+    at_root = [below_root[:AT_ROOT], doubtful[:BELOW_THOSE]]
     wanted = dict.fromkeys(np.concatenate([roots, seeds, near, *at_root, *lines, closest]).tolist())
     return np.sort([place for place in wanted if is_open[place]][: max(WINDOW, len(roots) + len(seeds))])
 
@@ -69,66 +73,65 @@ def _children_by_doubt(places: Array, parents: Array, confidence: Callable[[int]
 
 def solve(comparisons: Comparisons, parents: Array, window: Array, network: Network) -> Solution:
     """Give the images in `window` their parents. It must hold every image that has none."""
-    size, places = len(window), np.arange(len(parents))
-    slot = np.full(len(parents), -1)
-    slot[window] = np.arange(size)
-    stand_in = np.where(slot >= 0, places, parents)
-    while (slot[stand_in] < 0).any():
-        stand_in = stand_in[stand_in]
-
     near = comparisons.touching(window)
     if not len(near):
         return _without_evidence(parents, window)
     cells = Cells(comparisons.touching(near["ends"].ravel()))
-    wanted = np.flatnonzero(slot[cells.children] >= 0)
-    features = cells.features(wanted, len(parents))
-    candidates = np.column_stack([cells.parents[wanted], cells.children[wanted]])
-    named, inverse = np.unique(candidates, return_inverse=True)
-    stated = np.array([comparisons.members[place].stated_at for place in named.tolist()], float)[inverse]
-    in_order = 1.0 * (stated[:, 0] < stated[:, 1]) - (stated[:, 0] > stated[:, 1])
-    odds = np.exp(limited(network(features)[:, 0]) + STATED_EARLIER * in_order)
-    rows, columns = slot[stand_in[candidates[:, 0]]], slot[candidates[:, 1]]
-    weights = np.full((size, size), UNCOMPARED)
+    weighed = np.flatnonzero(np.isin(cells.children, window))
+    candidates = np.column_stack([cells.parents[weighed], cells.children[weighed]])
+    odds = _odds(comparisons, network(cells.features(weighed, len(parents)).values)[:, 0], candidates)
+
+    rows, columns = _slots(parents, window)[candidates].T
+    weights = np.full((len(window), len(window)), UNCOMPARED)
     np.add.at(weights, (rows, columns), odds)
     shares = odds / weights[rows, columns]
     np.fill_diagonal(weights, 0)
+    weights[:, [comparisons.pins.get(place) == place for place in window.tolist()]] = 0  # a pinned root has no parent
     forests, trees = marginals.over_forests(weights), marginals.over_trees(weights)
-    chances = shares * forests.edges[rows, columns]
+    ceilings = np.where(is_aligned(cells.evidence(weighed)), 1, MOST_WHEN_UNALIGNED)
+    chances = np.minimum(shares * forests.edges[rows, columns], ceilings)
 
-    # Several candidates outside the window may have one stand-in; the likeliest speaks for them.
-    likeliest = np.full((size, size), -1)
-    rising = np.argsort(odds, kind="stable")
-    likeliest[rows[rising], columns[rising]] = rising
-    matrix = -np.log(trees.edges + 1e-12 * (1 + trees.roots[:, None]))
-    chosen = np.array([NO_PARENT if row is None else row for row in oriented_kruskal(matrix)])
-    cell, root = likeliest[chosen, np.arange(size)], int(chosen.argmin())
-    found = np.where(cell >= 0, candidates[cell, 0], window[chosen])
-    confidences = np.where(cell >= 0, chances[cell], 0)
+    above = _likeliest_tree(trees)
+    root, chosen = int(above.argmin()), _spokesmen(odds, rows, columns, len(window))[above, np.arange(len(window))]
+    found = np.where(chosen != ABSENT, candidates[chosen, 0], window[above])
+    confidences = np.where(chosen != ABSENT, chances[chosen], 0)
     found[root] = NO_PARENT
 
-    alone = np.log(trees.roots[root] + 1e-9) + trees.log_total - forests.log_total
-    others = np.sort(np.append(np.delete(forests.roots, root), [0, 0]))[::-1]
-    children = np.sort(np.append(forests.roots[chosen == root], [0, 0]))[::-1]
-    below = cell[(chosen == root) & (cell >= 0)]
-    relations = cells.relations[wanted[below]] if len(below) else np.zeros((1, len(RELATIONS)))
-    origin = [
-        *_logit(np.array([np.exp(alone), trees.roots[root], forests.roots[root], *others[:2], *children[:2]])),
-        np.log(children.sum() + 1e-3),
-        *np.log([others.sum() + 1e-3, min(len(parents), 30), min(len(below), 8) + 1]),
-        relations[:, PARENT].min(),
-        relations[:, PARENT].max(),
-        relations[:, COUSIN].max(),
-        features[0, -2],  # the share of the group that has a plain parent
-        *features[(columns == root).argmax(), EVIDENCE - TRAITS : EVIDENCE][:6],  # how the root is coded
-    ]
-    return Solution(window, found, confidences, forests.roots, trees.roots[root], candidates, chances, np.array(origin))
+    below = chosen[(above == root) & (chosen != ABSENT)]
+    origin = origin_features(forests, trees, root, above == root, cells, weighed, weighed[below], len(parents))
+    first = min(trees.roots[root], ceilings[below].min(initial=1))
+    return Solution(window, found, confidences, forests.roots, first, candidates, chances, origin)
+
+
+def _odds(comparisons: Comparisons, logits: Array, candidates: Array) -> Array:
+    """Of each candidate edge against its child having no parent, by the pixels and the times together."""
+    named, numbers = np.unique(candidates, return_inverse=True)
+    return np.exp(limited(logits) + head_start([comparisons.members[place] for place in named.tolist()], *numbers.T))
+
+
+def _slots(parents: Array, window: Array) -> Array:
+    """For each member, the place in the window of itself or of its nearest ancestor there, which stands in for it."""
+    slots = np.full(len(parents), -1)
+    slots[window] = np.arange(len(window))
+    stand_ins = np.where(slots >= 0, np.arange(len(parents)), parents)
+    while (slots[stand_ins] < 0).any():
+        stand_ins = stand_ins[stand_ins]
+    return slots[stand_ins]
+
+
+def _spokesmen(odds: Array, rows: Array, columns: Array, size: int) -> Array:
+    """Several candidates outside the window may have one stand-in. This is the likeliest for each edge, or ABSENT."""
+    likeliest, rising = np.full((size, size), ABSENT), np.argsort(odds, kind="stable")
+    likeliest[rows[rising], columns[rising]] = rising
+    return likeliest
+
+
+def _likeliest_tree(trees: marginals.Marginals) -> Array:
+    """Each slot's parent slot. Among edges that have no chance at all, those from the likeliest root go first."""
+    costs = -np.log(trees.edges + 1e-12 * (1 + trees.roots[:, None] - trees.roots / 2))
+    return np.array([NO_PARENT if row is None else row for row in oriented_kruskal(costs)])
 
 
 def _without_evidence(parents: Array, window: Array) -> Solution:
     nothing, size = np.zeros(0), len(window)
     return Solution(window, parents[window], np.zeros(size), np.ones(size), 0, np.zeros((0, 2), int), nothing, nothing)
-
-
-def _logit(chances: Array) -> Array:
-    chances = chances.clip(1e-4, 1 - 1e-4)
-    return np.log(chances / (1 - chances))

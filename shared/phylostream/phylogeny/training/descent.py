@@ -1,17 +1,18 @@
 """Fit a `Network` by stochastic gradient descent (AdamW)."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.score.network import Network
+from phylostream.phylogeny.network import Network, log_softmax
 
 # Given a batch's number and the network's outputs for it, the loss's gradient with respect to those outputs.
 Gradient = Callable[[int, Array], Array]
 LEARNING_RATE = 3e-3
+BATCH = 512
 
 
 @dataclass(frozen=True)
@@ -24,12 +25,16 @@ class Recipe:
     noise: float
 
 
-def untrained(examples: Array, recipe: Recipe, outputs: int, rng: np.random.Generator) -> Network:
+def untrained(
+    columns: Sequence[str], examples: Array, recipe: Recipe, outputs: int, rng: np.random.Generator
+) -> Network:
     sizes = [examples.shape[1], *recipe.hidden, outputs]
     layers = [
         rng.normal(0, inputs**-0.5, (1, inputs + 1, width)).astype(np.float32) for inputs, width in pairwise(sizes)
     ]
-    return Network(examples.mean(axis=0, dtype=np.float32), examples.astype(np.float32).std(axis=0) + 0.02, layers)
+    some = examples[:: 1 + len(examples) // 50_000].astype(np.float64)
+    centre, spread = np.array([some.mean(axis=0), some.std(axis=0) + 0.02], np.float32)
+    return Network(tuple(columns), centre, spread, layers)
 
 
 def descend(
@@ -59,7 +64,19 @@ def descend(
     return network
 
 
+def classify(network: Network, inputs: Array, labels: Array, recipe: Recipe, rng: np.random.Generator) -> Network:
+    """Train in place to give the log-odds of classes. Each column of `labels` gets an equal share of the outputs."""
+    batches = np.array_split(rng.permutation(len(inputs)), len(inputs) // BATCH + 1)
+    truth = np.eye(network.layers[-1].shape[-1] // labels.shape[1], dtype=np.float32)[labels]
+
+    def gradient(number: int, logits: Array) -> Array:
+        wanted = truth[batches[number]]
+        return (np.exp(log_softmax(logits.reshape(wanted.shape))) - wanted).reshape(logits.shape)
+
+    return descend(network, [inputs[batch] for batch in batches], gradient, recipe, rng)
+
+
 def averaged(networks: Sequence[Network]) -> Network:
     """One network that gives the mean of these, which must share their input scaling."""
     layers = [np.concatenate(same_depth) for same_depth in zip(*(each.layers for each in networks), strict=True)]
-    return Network(networks[0].centre, networks[0].spread, layers)
+    return replace(networks[0], layers=layers)

@@ -6,60 +6,57 @@ from dataclasses import replace
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.measure.pairs import RELATIONS
-from phylostream.phylogeny.score.model import Model, limited, relate
-from phylostream.phylogeny.score.network import Network, log_softmax
-from phylostream.phylogeny.score.rivals import Cells
+from phylostream.phylogeny.measure.pairs import CHILD, RELATION_NAMES
+from phylostream.phylogeny.network import Network
+from phylostream.phylogeny.score.model import ORIGIN_COLUMNS, PAIR_COLUMNS, Model, limited
+from phylostream.phylogeny.score.rivals import Cells, cell_columns
 from phylostream.phylogeny.solve import marginals
-from phylostream.phylogeny.solve.windows import NO_PARENT, solve
+from phylostream.phylogeny.solve.windows import NO_PARENT, UNCOMPARED, solve
 from phylostream.phylogeny.training.cases import Case, Moment
-from phylostream.phylogeny.training.descent import Recipe, averaged, descend, untrained
+from phylostream.phylogeny.training.descent import Recipe, averaged, classify, descend, untrained
 
 FOLDS = 3
 REPLAYS = 2  # orders of arrival for each family
-BATCH = 512
-PAIR_RECIPE = Recipe(hidden=(128, 64), epochs=14, decay=0.15, noise=0.1)
-CELL_RECIPE = Recipe(hidden=(48, 32), epochs=8, decay=0.2, noise=0.15)
-ORIGIN_RECIPE = Recipe(hidden=(16,), epochs=120, decay=0.3, noise=0.1)
+UNEXAMINED_SHARE = 0.5  # of the pairs, that are also shown without their marks
+ROOT_WEIGHT = 0.3
+PAIR_RECIPE = Recipe(hidden=(192, 96), epochs=14, decay=0.15, noise=0.1)
+CELL_RECIPE = Recipe(hidden=(64, 32), epochs=8, decay=0.2, noise=0.15)
+ORIGIN_RECIPE = Recipe(hidden=(16,), epochs=40, decay=0.3, noise=0.1)
 
 
 def fit(cases: Sequence[Case], rng: np.random.Generator, report: Callable[[str], None]) -> Model:
     folds = [cases[start::FOLDS] for start in range(FOLDS)]
     report("Fitting the relations of pairs")
     pair = fit_pairs(folds, rng)
-    moments = [[moment for case in fold for _ in range(REPLAYS) for moment in case.replay(rng)] for fold in folds]
+    moments = [_moments(fold, network, rng) for fold, network in zip(folds, pair, strict=True)]
     report("Fitting the odds of cells")
     cell = fit_cells(moments, rng)
     report("Fitting the confidence of roots")
     return Model(averaged(pair), averaged(cell), fit_origins(moments, cell, rng))
 
 
+def _moments(cases: Sequence[Case], network: Network, rng: np.random.Generator) -> list[Moment]:
+    measured = ((case, case.as_measured(network)) for case in cases)
+    return [moment for case, pairs in measured for _ in range(REPLAYS) for moment in case.replay(pairs, rng)]
+
+
 def fit_pairs(folds: Sequence[Sequence[Case]], rng: np.random.Generator) -> list[Network]:
-    """A network for each fold, fitted on the others. Its verdicts are written into that fold's pairs."""
+    """A network for each fold, fitted on the others. It must judge pairs both before and after their examination."""
     data = []
     for fold in folds:
         evidence = np.concatenate([case.pairs["evidence"] for case in fold])
         labels = np.concatenate([case.relations() for case in fold])
+        blind = np.concatenate([case.unexamined()["evidence"] for case in fold])
+        some = rng.random(len(labels)) < UNEXAMINED_SHARE
+        evidence, labels = np.concatenate([evidence, blind[some]]), np.concatenate([labels, labels[some]])
         both_ways = np.concatenate([evidence, evidence[:, ::-1]]).reshape(2 * len(labels), -1)
-        data.append((both_ways.astype(np.float32), np.concatenate([labels, len(RELATIONS) - 1 - labels])))
+        data.append((both_ways, np.concatenate([labels, CHILD - labels])[:, None]))
     networks = []
-    for number, fold in enumerate(folds):
+    for number in range(len(folds)):
         inputs, labels = (np.concatenate(part) for part in zip(*data[:number], *data[number + 1 :], strict=True))
-        network = _classify(untrained(data[0][0], PAIR_RECIPE, len(RELATIONS), rng), inputs, labels, PAIR_RECIPE, rng)
-        networks.append(network)
-        for case in fold:
-            case.pairs["relation"] = relate(network, case.pairs["evidence"])
+        start = untrained(PAIR_COLUMNS, data[0][0], PAIR_RECIPE, len(RELATION_NAMES), rng)
+        networks.append(classify(start, inputs, labels, PAIR_RECIPE, rng))
     return networks
-
-
-def _classify(network: Network, inputs: Array, labels: Array, recipe: Recipe, rng: np.random.Generator) -> Network:
-    batches = np.array_split(rng.permutation(len(inputs)), len(inputs) // BATCH + 1)
-    truth = np.eye(network.layers[-1].shape[-1], dtype=np.float32)[labels]
-
-    def gradient(number: int, logits: Array) -> Array:
-        return np.exp(log_softmax(logits)) - truth[batches[number]]
-
-    return descend(network, [inputs[batch] for batch in batches], gradient, recipe, rng)
 
 
 class _Batch:
@@ -67,21 +64,30 @@ class _Batch:
 
     def __init__(self, moments: Sequence[Moment]) -> None:
         self.groups, features = [], []
-        for comparisons, truth in moments:
+        for comparisons, truth, root in moments:
             cells = Cells(comparisons.pairs)
-            features.append(cells.features(np.arange(len(cells.parents)), len(truth)).astype(np.float16))
-            self.groups.append((len(truth), cells.parents, cells.children, truth[cells.children] == cells.parents))
+            features.append(cells.features(np.arange(len(cells.parents)), len(truth)).values.astype(np.float16))
+            is_true = truth[cells.children] == cells.parents
+            self.groups.append((len(truth), cells.parents, cells.children, is_true, root))
         self.features, self._ends = np.concatenate(features), np.cumsum([len(each) for each in features])
 
     def gradient(self, logits: Array) -> Array:
-        """Of the true forests' negative log-likelihood. A parent that was never compared counts as none."""
+        """Of the true forests' negative log-likelihood. A parent that was never compared counts as none.
+
+        That leaves the order of unlikely edges to chance, so a little of the best root's is added.
+        """
         errors = []
-        for (size, parents, children, true), odds in zip(
+        for (size, parents, children, is_true, root), odds in zip(
             self.groups, np.split(np.exp(limited(logits[:, 0])), self._ends[:-1]), strict=True
         ):
             weights = np.zeros((size, size))
             weights[parents, children] = odds
-            errors.append(marginals.over_forests(weights).edges[parents, children] - true)
+            forests = marginals.over_forests(weights).edges
+            weights += UNCOMPARED * (1 - np.eye(size))
+            trees = marginals.over_trees(weights).edges
+            weights[:, root] = 0
+            astray = trees - marginals.over_trees(weights).edges
+            errors.append((forests + ROOT_WEIGHT * astray)[parents, children] - is_true)
         return np.concatenate(errors)[:, None]
 
 
@@ -98,7 +104,7 @@ def fit_cells(folds: Sequence[Sequence[Moment]], rng: np.random.Generator) -> li
             return batches[number].gradient(logits)
 
         features = [batch.features for batch in batches]
-        return descend(untrained(examples, CELL_RECIPE, 1, rng), features, gradient, CELL_RECIPE, rng)
+        return descend(untrained(cell_columns(), examples, CELL_RECIPE, 1, rng), features, gradient, CELL_RECIPE, rng)
 
     return [fit_on([batch for other in batched if other is not own for batch in other]) for own in batched]
 
@@ -106,11 +112,11 @@ def fit_cells(folds: Sequence[Sequence[Moment]], rng: np.random.Generator) -> li
 def fit_origins(folds: Sequence[Sequence[Moment]], networks: Sequence[Network], rng: np.random.Generator) -> Network:
     inputs, labels = [], []
     for fold, network in zip(folds, networks, strict=True):
-        for comparisons, truth in fold:
+        for comparisons, truth, _ in fold:
             solution = solve(comparisons, np.full(len(truth), NO_PARENT), np.arange(len(truth)), network)
             inputs.append(solution.origin)
             labels.append(np.array_equal(truth == NO_PARENT, solution.parents == NO_PARENT))
     examples, answers = np.array(inputs, np.float32), np.array(labels, int)
-    starts = [untrained(examples, ORIGIN_RECIPE, 2, rng) for _ in folds]
-    fitted = averaged([_classify(start, examples, answers, ORIGIN_RECIPE, rng) for start in starts])
+    starts = [untrained(ORIGIN_COLUMNS, examples, ORIGIN_RECIPE, 2, rng) for _ in folds]
+    fitted = averaged([classify(start, examples, answers[:, None], ORIGIN_RECIPE, rng) for start in starts])
     return replace(fitted, layers=[*fitted.layers[:-1], np.diff(fitted.layers[-1])])
