@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from phylostream.alert_messages import Occasion
 from phylostream.messages import Change, Update
-from phylostream.store import alert_findings, donors, groups, images, rates, sightings, watches
+from phylostream.phylogeny.appraisal import DOCTORING, appraise
+from phylostream.store import alert_findings, donors, groups, images, rates, sightings, trees, watches
 from phylostream.store.alert_findings import Notice
 from phylostream.store.database import Connection
 from phylostream.store.rates import HOUR
@@ -22,7 +23,11 @@ OWN_FACTOR = 3  # times the picture's own usual hour
 STREAM_FACTOR = 2  # times a busy hour, the ninth decile, of the other pictures
 LEAST_STREAM_SAMPLE = 10  # pictures' hours; fewer say nothing of what is usual
 TAKE_OFF_QUIET = 6 * HOUR  # in which a picture is told of again only if its rate has grown by OWN_FACTOR
-DOCTORING = {"content": "something put in, taken out or replaced", "hidden": "a part hidden"}
+ALTERATIONS = {
+    "content": "something put in, taken out or replaced",
+    "hidden": "a part hidden",
+    "picture": "another picture put in",
+}
 
 
 class Happening(NamedTuple):
@@ -50,8 +55,10 @@ class Observer:
                 if occasion in summaries and (summary := summaries[occasion](update, sighting, sighting.group_id)):
                     yield Happening(occasion, sighting.group_id, sighting, summary)
         if "doctored" in self._wanted:
+            group_id = groups.living(self._connection, update.group_id).id
+            yield from self._alterations(group_id, update.changes)
             for change in update.changes:
-                yield from self._doctored(change)
+                yield from self._composites(group_id, change)
 
     def _watched(self, update: Update, sighting: SightingRow, group_id: str) -> str | None:
         began = [watch.created_at for watch in watches.of_group(self._connection, group_id)]
@@ -95,27 +102,45 @@ class Observer:
     def _stream(self) -> dict[tuple[str, int], int]:
         return rates.hourly_sources(self._connection, self._now - DAY, self._now)
 
-    def _doctored(self, change: Change) -> Iterator[Happening]:
-        kinds = {box.get("kind") for box in (change.edits or {}).get("altered", [])} & DOCTORING.keys()
-        donors = [donor["id"] for donor in change.model_dump().get("donors") or []]
-        if not (kinds or donors):
+    def _alterations(self, group_id: str, changes: list[Change]) -> Iterator[Happening]:
+        """An edge shows only that two versions differ. Which of them was altered is read from the whole tree."""
+        suspects = [
+            image_id
+            for change in changes
+            if any(patch.get("kind") in DOCTORING for patch in (change.edits or {}).get("altered", []))
+            for image_id in (change.id, change.parent)
+        ]
+        if not suspects or not (standing := self._standing(group_id)):
             return
-        sighting = rates.latest_live(self._connection, change.id)
-        if not (sighting and sighting.group_id and _is_fresh(sighting)) or sighting.observed_at < self._now - FRESH:
+        tree = {entry.image_id: entry.placement for entry in trees.entries(self._connection, group_id)}
+        doctored = appraise(tree).doctored if tree else {}
+        for image_id in doctored.keys() & suspects:
+            has_new_marks = len(doctored[image_id]) > len(doctored.get(tree[image_id].parent or "", []))
+            sighting = self._recent_sighting(image_id)
+            if has_new_marks and sighting and self._is_first(f"doctored {image_id}"):
+                how = " and ".join(sorted({ALTERATIONS[mark["kind"]] for mark in doctored[image_id]}))
+                summary = f"A version of a {standing} picture appears to have {how}."
+                yield Happening("doctored", group_id, sighting, summary)
+
+    def _composites(self, group_id: str, change: Change) -> Iterator[Happening]:
+        if not change.donors or not (sighting := self._recent_sighting(change.id)):
             return
-        host = sighting.group_id
-        if kinds and (standing := self._standing(host)) and self._is_first(f"doctored {change.id}"):
-            how = " and ".join(DOCTORING[str(kind)] for kind in sorted(kinds, key=str))
-            yield Happening("doctored", host, sighting, f"A version of a {standing} picture appears to have {how}.")
-        for donor in filter(None, (images.get(self._connection, donor_id) for donor_id in donors)):
-            if not donor.group_id:
+        for donor in change.donors:
+            if not (image := images.get(self._connection, donor.id)) or not image.group_id:
                 continue
-            key = f"composite {host} {donor.group_id}"  # every repost of a composite lists its donors too
-            if (standing := self._standing(donor.group_id)) and self._is_first(key):
+            key = f"composite {group_id} {image.group_id}"  # every repost of a composite lists its donors too
+            if (standing := self._standing(image.group_id)) and self._is_first(key):
                 summary = f"Part of a {standing} picture appears in a composite."
-                yield Happening("doctored", donor.group_id, sighting, summary)
-            elif change.parent and not kinds and (standing := self._standing(host)) and self._is_first(key):
-                yield Happening("doctored", host, sighting, f"A version of a {standing} picture has part of another.")
+                yield Happening("doctored", image.group_id, sighting, summary)
+            standing = change.parent and self._standing(group_id)
+            if standing and self._is_first(key) and self._is_first(f"doctored {change.id}"):
+                summary = f"A version of a {standing} picture appears to have part of another picture in it."
+                yield Happening("doctored", group_id, sighting, summary)
+
+    def _recent_sighting(self, image_id: str) -> SightingRow | None:
+        """A rebuilt tree, or a source that is found late, is no news of an image that nobody has seen lately."""
+        sighting = rates.latest_live(self._connection, image_id)
+        return sighting if sighting and _is_fresh(sighting) and sighting.observed_at > self._now - FRESH else None
 
     def _standing(self, group_id: str) -> str | None:
         if watches.of_group(self._connection, group_id):

@@ -119,12 +119,15 @@ def _run(settings: WatchSettings, follow: Callable[["Publisher", "Ledger"], Coro
     from phylostream_services.sources.publisher import Publisher
 
     async def main() -> None:
+        # Stopping at any `await` is safe. An exception raised by the signal itself could land inside a library.
+        loop, task = asyncio.get_running_loop(), asyncio.current_task()
+        assert task
+        signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
         async with settings.client() as client:
             with contextlib.closing(Ledger(settings.data.expanduser() / "sources.db")) as ledger:
                 await follow(Publisher(client), ledger)
 
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # stopping anywhere is safe
-    with contextlib.suppress(KeyboardInterrupt):
+    with contextlib.suppress(KeyboardInterrupt, asyncio.CancelledError):
         asyncio.run(main())
 
 

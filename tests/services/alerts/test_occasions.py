@@ -1,9 +1,11 @@
 """The real stages write the events, and the test keeps the clock by which messages fall due."""
 
+import io
 import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from PIL import Image, ImageDraw
 
 from phylostream.alert_messages import NewAlertRule
 from phylostream.curation import corrections
@@ -11,6 +13,7 @@ from phylostream.curation.opening import open_store
 from phylostream.store import alert_rules, watches
 from phylostream.store.store import Store
 from phylostream_services.alerts import digests
+from tests.photos import encode, photo
 from tests.pictures import copies, drawing, jpeg
 from tests.stages.bench import Bench
 
@@ -134,3 +137,50 @@ def test_an_old_picture_is_back_once_and_not_when_its_past_is_imported(desk):
     desk.sight(COPY, ["post", "another"])
     told = desk.message()
     assert "after 400 days" in told.summary and told.count == 1 and not told.others
+
+
+def reposted(data):
+    image = Image.open(io.BytesIO(data))
+    return encode(image.resize((image.width * 9 // 10, image.height * 9 // 10)), quality=75)
+
+
+def altered(original, caption=False):
+    image = Image.open(io.BytesIO(original))
+    if caption:
+        ImageDraw.Draw(image).text(
+            (30, 20), "BREAKING NEWS", "white", font_size=40, stroke_width=2, stroke_fill="black"
+        )
+    else:
+        image.paste(
+            image.crop((180, 120, 330, 270)).resize((8, 8)).resize((150, 150), Image.Resampling.NEAREST), (180, 120)
+        )
+    return encode(image, quality=82)
+
+
+def test_a_doctored_version_is_told_once_and_a_caption_or_an_unnoticed_picture_is_not(desk):
+    watched, unnoticed = (encode(photo(name), quality=95) for name in ("astronaut", "coffee"))
+    desk.watch(watched)
+    desk.rule("doctored")
+    for data in (unnoticed, altered(unnoticed), altered(watched, caption=True), reposted(watched)):
+        desk.sight(data, ["post"])
+    assert not desk.message()
+    fake = desk.sight(altered(watched), ["faker"])
+    told = desk.message()
+    assert told.image_id == fake and "watched picture appears to have" in told.summary
+    desk.sight(reposted(altered(watched)), ["follower"])
+    assert not desk.message(seconds_later=100)
+
+
+def test_a_composite_of_a_spreading_picture_is_told_once(desk):
+    halves = [photo(name).resize((480, 400)) for name in ("astronaut", "coffee")]
+    collage = Image.new("RGB", (970, 400), "white")
+    for index, half in enumerate(halves):
+        collage.paste(half, (490 * index, 0))
+    spreading = desk.sight(encode(halves[0]), range(3))
+    desk.sight(encode(halves[1]), ["post"])
+    desk.rule("doctored")
+    composite = desk.sight(encode(collage), ["faker"])
+    told = desk.message()
+    assert (told.group_id, told.image_id, told.others) == (spreading, composite, []) and "composite" in told.summary
+    desk.sight(reposted(encode(collage)), ["follower"])
+    assert not desk.message(seconds_later=100)

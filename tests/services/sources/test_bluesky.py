@@ -14,6 +14,7 @@ from phylostream_services.sources.bluesky.accounts import Directory
 from phylostream_services.sources.bluesky.jetstream import Bluesky
 from phylostream_services.sources.bluesky.posts import read_post
 from phylostream_services.sources.bluesky.words import Words
+from tests.servers.processes import wait_for
 
 DESK, IMPOSTOR = "did:plc:desk", "did:plc:impostor"
 START = 1_709_294_400_000_000  # noon on 1 March 2024
@@ -222,6 +223,15 @@ def test_downloads_overlap_however_rare_the_matches(site, client, follow):
     assert [sighting.page_url.rpartition("/")[2] for data, sighting in client.sent if data] == [
         *map(str, range(0, 1600, 40))
     ]
+
+
+def test_with_a_backlog_a_slow_file_holds_up_no_other_and_deletions_still_come_after(site, client, follow, monkeypatch):
+    monkeypatch.setattr(jetstream, "BACKLOG", 0)
+    path = "/xrpc/com.atproto.sync.getBlob"
+    site.pages[path] = lambda request: ("slow" not in request.path or wait_for(lambda: client.sent)) and b"pixels"
+    follow([commit("a", cids=["slow"]), commit("b"), commit("a", "delete")])
+    assert [sighting.page_url[-1] for _, sighting in client.sent] == ["b", "a"]
+    assert client.removed == [client.sent[1][1].sighting_id]
 
 
 def test_a_large_file_is_left_to_the_service(site, client, follow, monkeypatch):

@@ -30,6 +30,8 @@ REWIND = 5 * SECOND  # on reconnecting, as Jetstream advises; what is repeated i
 LOOKBACK = 36 * 3600 * SECOND  # how far back Jetstream replays. It moves an older cursor up without a word
 SILENCE = 60 * SECOND  # the whole network is never quiet for this long
 WINDOW = 192  # posts whose files are downloaded at once, ahead of their turn to be published
+# With more posts than this waiting, order gives way to pace: each is published once it is ready, several at once.
+BACKLOG, LANES = 64, 8
 MAX_STEPS = 20_000  # waiting in all; most are deletions of posts that we never took
 # A larger or slower file is left to the service to fetch, so that it neither fills the memory nor holds up the rest.
 BLOB_BYTES, BLOB_SECONDS = 4 * 2**20, 5.0
@@ -76,6 +78,8 @@ class Bluesky:
         self._working_on: int | None = None  # the cursor of the oldest unfinished event
         self._lag = 0.0  # the seconds by which the latest event since the last report was old when it was done
         self._connected = False
+        self._waiting = 0  # posts that are being downloaded, or wait for their turn
+        self._lanes = asyncio.Semaphore(LANES)
 
     async def follow(self) -> None:
         reporter, retry = asyncio.create_task(self._keep_reporting()), FIRST_RETRY
@@ -135,7 +139,7 @@ class Bluesky:
     async def _consume(self, socket: ClientConnection) -> None:
         """Apply the steps in the stream's order, so that the cursor never passes unfinished work."""
         steps: asyncio.Queue[_Step | Exception] = asyncio.Queue(MAX_STEPS)
-        window = asyncio.Semaphore(WINDOW)
+        window, self._waiting = asyncio.Semaphore(WINDOW), 0
         saved = self._ledger.get(self._cursor_key, 0)
         reader = asyncio.create_task(self._read(socket, steps, window, saved))
         try:
@@ -145,6 +149,7 @@ class Bluesky:
                 self._working_on, self._lag = None, _age(step.cursor)
                 if step.publications:
                     window.release()
+                    self._waiting -= 1
                 if step.cursor > (saved if acted else saved + SECOND):
                     self._ledger.put(self._cursor_key, saved := step.cursor)
             raise step
@@ -170,6 +175,7 @@ class Bluesky:
                     await steps.put(step)
                     queued = step.cursor
                 if step.publications:
+                    self._waiting += 1
                     await window.acquire()
         except Exception as error:
             await steps.put(error)
@@ -205,6 +211,7 @@ class Bluesky:
         return _Step(cursor, key, asyncio.create_task(self._download(did, new)) if new else None, keep)
 
     async def _download(self, did: str, sightings: dict[str, Sighting]) -> list[Publication]:
+        """Returns what is left to publish in the post's turn."""
         try:
             account = await self._directory.account(did)
         except RejectedError as error:
@@ -220,7 +227,16 @@ class Bluesky:
         )
         for sighting in sightings.values():
             sighting.source = name
-        return [publication for publication in collected if publication]
+        publications = [publication for publication in collected if publication]
+        if self._waiting <= BACKLOG:
+            return publications
+        async with self._lanes:
+            await self._deliver(publications)
+        return []
+
+    async def _deliver(self, publications: list[Publication]) -> None:
+        for publication in publications:
+            self._vitals.delivered(await self._publisher.deliver(publication))
 
     async def _collect(self, did: str, sighting: Sighting) -> Publication | None:
         try:
@@ -243,8 +259,8 @@ class Bluesky:
         """Publish, withdraw or hide, and say whether there was anything to do."""
         if step.key is None:
             return False
-        for publication in await step.publications if step.publications else []:
-            self._vitals.delivered(await self._publisher.deliver(publication))
+        if step.publications:
+            await self._deliver(await step.publications)
         posts = self._ledger.starting_with(step.key)
         if step.hidden is not None:
             return bool(posts) and await self._set_hidden(f"hidden/{step.key}", posts, step.hidden)
