@@ -288,14 +288,15 @@ class Bluesky:
 
 def _sightings(post: Post, did: str, name: str, seen_at: datetime) -> dict[str, Sighting]:
     """By CID. A post counts from when the network saw it, since its own date is whatever the poster says."""
-    misdated = post.created_at and abs(post.created_at - seen_at) > CLOCK_ERROR
+    created_at = post.created_at
+    misdated = created_at and abs(created_at - seen_at) > CLOCK_ERROR
     return {
         blob.cid: Sighting(
             sighting_id=sighting_id("bluesky", did, name, blob.cid),
             page_url=f"https://bsky.app/profile/{did}/post/{name}",
             text=post.text or blob.description,
             published_at=seen_at,
-            claimed_at=post.created_at if misdated else None,
+            claimed_at=created_at if misdated else None,
             graphic=post.graphic or None,
         )
         for blob in post.blobs

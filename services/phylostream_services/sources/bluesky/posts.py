@@ -1,6 +1,5 @@
 """Read a post's record. Jetstream does not check records against their schemas, so any part may be anything."""
 
-import contextlib
 import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -28,8 +27,16 @@ class Post:
     text: str
     tags: list[str]
     blobs: list[Blob]
-    created_at: datetime | None  # whatever the poster says
+    stated_date: str  # whatever the poster says
     graphic: bool
+
+    @property
+    def created_at(self) -> datetime | None:
+        """Read only on demand, since most posts match nothing."""
+        try:
+            return parse_date(self.stated_date)
+        except RejectedError:
+            return None
 
     @property
     def searched_text(self) -> str:
@@ -44,14 +51,11 @@ def read_post(record: Any) -> Post | None:
         return None
     features = [feature for facet in _objects(record, "facets") for feature in _objects(facet, "features")]
     tags = [*(tags if isinstance(tags := record.get("tags"), list) else []), *(each.get("tag") for each in features)]
-    created_at = None
-    with contextlib.suppress(RejectedError):
-        created_at = parse_date(str(record.get("createdAt")))
     return Post(
         text=str(record.get("text") or ""),
         tags=[tag for tag in tags if isinstance(tag, str)],
         blobs=list(blobs.values()),
-        created_at=created_at,
+        stated_date=str(record.get("createdAt")),
         graphic=any(label.get("val") in GRAPHIC_LABELS for label in _objects(record.get("labels"), "values")),
     )
 
