@@ -2,7 +2,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+PAGE := services/phylostream_services/monitor/page
+
+.PHONY: demo test lint lint-page
 
 demo: .venv/demo.installed  ## make demo [PHOTOS=folder]
 	$(BIN)/phylostream demo $(if $(PHOTOS),--photos "$(patsubst ~/%,$(HOME)/%,$(PHOTOS))")
@@ -15,6 +17,11 @@ lint: .venv/dev.installed
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+lint-page:  ## the only target that needs Node.js
+	npm install --no-package-lock --no-audit --no-fund --ignore-scripts --silent
+	npx eslint $(PAGE)
+	npx prettier --check $(PAGE)
 
 .venv/%.installed: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'

@@ -9,15 +9,11 @@ one for a candidate is spared checking its pixels.
 """
 
 import asyncio
-import contextlib
 import hashlib
-import os
-import signal
-import statistics
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from random import Random
 from typing import Annotated, Any
@@ -29,6 +25,7 @@ from sqlalchemy import Table, func, select
 
 from benchmarks.filler import Filler
 from benchmarks.reporting import print_table
+from benchmarks.timed_requests import serving, timed
 from phylostream.client import HttpClient
 from phylostream.features.extraction import CODEBOOK, extract
 from phylostream.imaging.decoding import decode
@@ -63,12 +60,12 @@ def main(
     with tempfile.TemporaryDirectory() as scratch:
         folder = keep or Path(scratch)
         if not (folder / "data").exists():
-            with _serving(folder, "serve") as service:
+            with serving(folder, "serve") as service:
                 families = [_family(original, FAMILY_SIZE, rng) for original in held] + [_family(popular, viral, rng)]
                 asyncio.run(_publish(service.url, families, rng))
                 wait_for(lambda: not any(service.http.get("/v1/status").json()["waiting"].values()), timeout=3600)
             _fill(Store.at(folder / "data"), images, find_files([donors])[:200], rng)
-        with _serving(folder, "monitor") as service:
+        with serving(folder, "monitor") as service:
             print_table(f"{images:,} images", list(_measure(service, popular, held, new)))
 
 
@@ -87,47 +84,14 @@ def _measure(service: Service, popular: bytes, held: list[bytes], new: list[byte
         pages[f"The page's group of {group['versions']:,}"] = f"/v1/monitor/groups/{group['id']}"
         pages[f"GET /v1/groups/ID of {group['versions']:,}"] = f"/v1/groups/{group['id']}"
     for name, path in pages.items():
-        yield _timed(service, name, "GET", path, [None] * REPEATS)
+        yield timed(service, name, "GET", path, [None] * REPEATS)
     searches = {
         "a new picture": new,
         f"a copy, in a group of {FAMILY_SIZE}": [repost(data, "query", "A caption", rng) for data in held],
         f"a copy, in the group of {largest['versions']:,}": [repost(popular, "query", "A caption", rng) for _ in held],
     }
     for name, queries in searches.items():
-        yield _timed(service, f"POST /v1/search, {name}", "POST", "/v1/search", queries)
-
-
-def _timed(service: Service, name: str, method: str, path: str, bodies: Sequence[bytes | None]) -> dict[str, object]:
-    """Milliseconds as a client sees them. The server's CPU time says how much of that a busy machine has added."""
-    times, before = [], _cpu_seconds(service)
-    for body in bodies:
-        start = time.perf_counter()
-        service.http.request(method, path, content=body).raise_for_status()
-        times.append(1000 * (time.perf_counter() - start))
-    return {
-        "request": name,
-        "first, ms": times[0],
-        "median": statistics.median(times),
-        "95th percentile": float(np.percentile(times, 95)),
-        "mean CPU": 1000 * (_cpu_seconds(service) - before) / len(times),
-    }
-
-
-def _cpu_seconds(service: Service) -> float:
-    assert service.process
-    fields = Path(f"/proc/{service.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-@contextlib.contextmanager
-def _serving(folder: Path, command: str) -> Iterator[Service]:
-    service = Service(folder, command)
-    service.start()
-    try:
-        service.wait_ready()
-        yield service
-    finally:
-        service.stop(signal.SIGTERM)
+        yield timed(service, f"POST /v1/search, {name}", "POST", "/v1/search", queries)
 
 
 def _web_sized(path: Path) -> bytes:

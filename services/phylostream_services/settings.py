@@ -154,7 +154,12 @@ class Settings(FetchSettings, DetectorSettings, ClusterSettings, StoreSettings):
     )
     read_token: str | None = setting(None, "Tokens that may read and search, with commas between.", secret=True)
     publish_token: str | None = setting(None, "Tokens that may publish.", secret=True)
-    correct_token: str | None = setting(None, "Tokens that may take down, remove, detach and re-send.", secret=True)
+    correct_token: str | None = setting(None, "Tokens that may decide, take down and re-send.", secret=True)
+    token_names: str | None = setting(
+        None, "Who holds which token, for the log of decisions.", secret=True, metavar="NAME=TOKEN,…"
+    )
+    proxy_token: str | None = setting(None, "Those of the tokens that a sign-in proxy sends.", secret=True)
+    user_header: str = setting("X-Forwarded-User", "The header in which that proxy names the user.")
     fetch_buckets: str | None = setting(None, "Buckets that an s3:// image_url may name, with commas between.")
     trust_list: Path | None = setting(
         None, "PEM certificates of those whose Content Credentials to trust.", exists=True

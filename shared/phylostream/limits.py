@@ -1,4 +1,6 @@
-"""The largest image that is accepted, and how much of a clip is read."""
+"""The largest image that is accepted, how much of a clip is read, and what counts as a long silence."""
+
+SILENCE = 30 * 86_400  # seconds without a sighting, after which a picture counts as being back
 
 MAX_BYTES = 50 * 2**20
 MAX_PIXELS = 120_000_000  # above a 108 MP phone photo

@@ -1,13 +1,14 @@
 """The documents that cross the project's boundary. `schemas/` is generated from them."""
 
-import re
 from datetime import datetime
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from phylostream.dates import parse_date
+from phylostream.decisions import Decision
 from phylostream.phylogeny.describe.edits import Box, Edits
+from phylostream.plain_text import storable
 
 SURE = 0.9  # below this confidence, an edge is shown as uncertain
 MAX_CHANGES = 200  # in one event, which keeps it well under a broker's usual limit of 1 MB
@@ -22,12 +23,8 @@ EventType = Literal[
     "phylostream.group.merged.v1",
     "phylostream.group.rebuilt.v1",
     "phylostream.group.linked.v1",
+    "phylostream.decision.made.v1",
 ]
-
-
-def storable(text: str) -> str:
-    """Replace NUL and lone surrogates, which PostgreSQL and UTF-8 cannot hold."""
-    return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
 def _text(value: Any) -> Any:
@@ -127,6 +124,40 @@ class Group(Message):
     used_in: list[Use] = Field(default_factory=list, description="The images of other groups that have a part of it")
 
 
+class Dossier(Group):
+    """A group, with what people have said of it."""
+
+    graphic: bool = False
+    verdicts: list[Decision] = Field(default_factory=list, description="The verdicts and notes that stand")
+    decisions: list[Decision] = Field(default_factory=list, description="The whole log about it, oldest first")
+
+
+class FoundSighting(Sighting):
+    """A sighting in the archive."""
+
+    image_id: str
+    seen_at: datetime = Field(description="The earlier of `published_at` and `observed_at`")
+
+
+class GroupSummary(Message):
+    """A group in the archive."""
+
+    model_config = _OPEN
+
+    id: str
+    revision: int
+    size: int
+    roots: list[str]
+    sighting_count: int
+    source_count: int
+    first_seen_at: datetime | None
+    last_seen_at: datetime | None
+    returned_at: datetime | None = Field(description="When it was last seen again after 30 days of silence")
+    doctored: bool = Field(description="Some version seems to have had something put in, taken out or hidden")
+    sighting: FoundSighting | None = Field(description="Its earliest that matches the search")
+    verdicts: list[Decision] = Field(description="Those that stand on any part of it")
+
+
 class Rejection(Message):
     """A file that could not be used."""
 
@@ -171,6 +202,8 @@ class Update(Message):
         "Images of other groups that are now known to have a part of this picture"
     )
     no_longer_used_in: list[str] | None = _unless_unset("Those whose link to it has gone")
+    decision: Decision | None = _unless_unset("What a person has just decided, or undone")
+    verdicts: list[Decision] | None = _unless_unset("Those that stood on the picture, this version or this caption")
 
 
 class Event(Message):

@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime, ConfigDict, Field, computed_field
 
-from phylostream.messages import Message, storable
+from phylostream.messages import Message
+from phylostream.plain_text import storable
 
 MAX_TEXT = 500
 MAX_GAPS = 10

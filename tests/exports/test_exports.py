@@ -30,9 +30,10 @@ def rows(*images):
 def test_a_report_holds_its_pictures_and_says_what_it_cannot_show():
     images = image("a", published_at="2024-03-02"), image("b", "a", 0.5, published_at="2024-03-01")
     report = render_report([group(*images)], lambda _: JPEG)
-    assert re.findall(r'src="([^,]*)', report) == ["data:image/jpeg;base64"] * 3
-    for words in ("inferred from pixels", "They cannot show", "From 1: halved", "50%, uncertain", "earliest sighting"):
+    assert re.findall(r'(?:src|image href)="([^,]*)', report) == ["data:image/jpeg;base64"] * 4
+    for words in ("inferred from pixels", "They cannot show", "Beside 1: halved", "50%, uncertain", "No verdict"):
         assert words in report
+    assert re.search("Earliest sighting.*2024-03-01.*version 2.*Cleanest version.*version 1.*Appendix", report, re.S)
 
 
 def test_sources_text_stays_text_in_a_report():

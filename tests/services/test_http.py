@@ -198,6 +198,7 @@ def test_every_event_matches_its_schema_and_together_they_rebuild_the_groups(ser
     service.http.delete("/v1/sightings/a%2Fb%20c").raise_for_status()
     service.http.post(f"/v1/groups/{left}/detach", json={"image_ids": [right]}).raise_for_status()
     service.http.delete(f"/v1/images/{whole}").raise_for_status()
+    service.http.post("/v1/decisions", json={"kind": "verdict", "group_id": left, "verdict": "staged"})
     service.settle()
     events, schema = service.events(), json.loads((SCHEMAS / "event.schema.json").read_text())
     validator = jsonschema.Draft202012Validator(schema)

@@ -63,6 +63,10 @@ def test_a_released_store_opens_whole_with_its_unfinished_work(start_service, st
     assert now[:6] == events[:6] and "hunter2" not in str(now)
     assert rebuild(now) == trees_of(new.groups())
     assert not new.http.get("/v1/dead-letters").json()["dead_letters"]
+    assert len(new.http.get("/v1/groups", params={"source": "WIRE"}).json()["groups"]) == 3
+    [detach] = new.http.get("/v1/decisions").json()["decisions"]
+    new.http.delete(f"/v1/decisions/{detach['id']}").raise_for_status()
+    assert new.image(ids[3])["group_id"] == new.image(ids[4])["group_id"]
     assert "needs_phylostream" in run("migrate", data=new.data, **store, **release).stderr.splitlines()[-1]
 
 

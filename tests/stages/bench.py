@@ -18,7 +18,7 @@ from phylostream.stages.feature.feature_stage import FeatureStage
 from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.stages.phylogeny.phylogeny_stage import PhylogenyStage
 from phylostream.stages.records import GroupNews, Record
-from phylostream.store import backlog, groups, news, reading, stored_features, tables
+from phylostream.store import archive, backlog, news, reading, stored_features, tables
 from phylostream_services.api.models import ImageStatus
 from phylostream_services.pipeline.delivery import Delivery
 from phylostream_services.pipeline.jobs.announcing import uploads_after
@@ -120,7 +120,7 @@ class Bench:
     def groups(self):
         """Having checked that the events rebuild them, and that their totals are right."""
         found = []
-        for row in self.write(groups.page, 0, 1000):
+        for row in self.write(archive.find_groups, archive.Wanted(), archive.Traits(), "founded", None, 1000):
             group = self.write(reading.read_group, row.id, reading.Sightings.ALL)
             seen = group.sightings_by_image()
             assert row.size == row.member_count == len(group.entries)

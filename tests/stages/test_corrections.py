@@ -19,9 +19,11 @@ from tests.stages.bench import files_held
 
 
 def test_the_migration_makes_the_tables_that_the_code_declares(bench):
-    assert (
-        bench.write(lambda connection: compare_metadata(MigrationContext.configure(connection), tables.metadata)) == []
+    options = {"include_name": lambda name, *_: not (name or "").startswith("sighting_search")}  # each database's own
+    differences = bench.write(
+        lambda connection: compare_metadata(MigrationContext.configure(connection, opts=options), tables.metadata)
     )
+    assert differences == []
 
 
 def test_a_transaction_that_fails_leaves_nothing(bench):

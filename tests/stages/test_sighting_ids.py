@@ -31,7 +31,8 @@ def test_an_id_reused_with_another_url_is_a_dead_letter_if_that_gives_other_byte
     [image] = bench.publish(copies(1, 1), sighting_id="one", image_url=SIGNED)
     assert bench.write(admission.admit_url, Sighting(sighting_id="one", image_url=SIGNED + "3")).image_id == image
     bench.write(admission.admit_url, Sighting(sighting_id="one", image_url="https://cdn.example/b.jpg"))
-    admission.fill(bench.store.database, bench.write(inbox.of_sighting, "one"), copies(2, 1)[0])
+    waiting = bench.write(inbox.of_sighting, "one")
+    admission.fill(bench.store.database, waiting, [waiting.sighting], copies(2, 1)[0])
     assert [letter["code"] for letter in bench.dead_letters()] == ["sighting_id_reused"]
 
 

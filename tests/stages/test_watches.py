@@ -1,6 +1,6 @@
 import pytest
 
-from phylostream.curation import corrections
+from phylostream.curation import corrections, watching
 from phylostream.store import tables, watches
 from tests.pictures import copies
 
@@ -24,7 +24,7 @@ def test_a_watch_outlasts_the_image_that_it_was_put_on(bench, departure):
     assert [watch.label for watch in bench.write(watches.of_group, ids[0])] == ["the bridge"]
 
     for _ in range(1 + (departure == "detach")):  # a detached image takes a watch of its own with it
-        bench.write(watches.end, ids[0])
+        bench.write(watching.stop, ids[0])
     assert not bench.count(tables.watches)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from phylostream.alert_messages import Occasion
+from phylostream.limits import SILENCE
 from phylostream.messages import Change, Update
 from phylostream.phylogeny.appraisal import DOCTORING, appraise
 from phylostream.store import alert_findings, donors, groups, images, rates, sightings, trees, watches
@@ -16,7 +17,6 @@ from phylostream.store.rows import SightingRow, moment
 
 DAY = 24 * HOUR
 FRESH = DAY  # a sighting that was published longer than this before it arrived is history, and alerts nobody
-SILENCE = 30 * DAY  # after which a picture counts as being back
 SPREADING_SOURCES = 3  # in a day
 TAKE_OFF_SOURCES = 5  # in an hour, however quiet the stream
 OWN_FACTOR = 3  # times the picture's own usual hour

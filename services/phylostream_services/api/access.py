@@ -3,18 +3,20 @@
 import contextlib
 import hmac
 import ipaddress
-from typing import Any
+from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 from fastapi import Depends, Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from phylostream.errors import RejectedError
+from phylostream.errors import PhylostreamError, RejectedError
+from phylostream.plain_text import storable
 from phylostream_services.api.context import service_of
 from phylostream_services.settings import Settings, listed
 
 COOKIE = "phylostream_token"  # for the page, whose images and event stream cannot send a header
+LONGEST_NAME = 200
 GUARDS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "same-origin",
@@ -47,6 +49,32 @@ def token_of(request: Request) -> str | None:
     if scheme.lower() == "bearer":
         return token.strip().encode("latin-1").decode(errors="replace")
     return request.cookies.get(COOKIE)
+
+
+def names_of_tokens(settings: Settings) -> dict[str, str]:
+    """Raises if a name or the proxy's token belongs to no token that has a right."""
+    known = {token for tokens in _tokens(settings).values() for token in tokens}
+    pairs = [item.partition("=") for item in listed(settings.token_names)]
+    names = {token.strip(): name.strip() for name, _, token in pairs}
+    if not (names.keys() <= known and all(names.values())):
+        raise PhylostreamError("--token-names takes NAME=TOKEN pairs, each with a read, publish or correct token")
+    if not known.issuperset(listed(settings.proxy_token)):
+        raise PhylostreamError("--proxy-token must also be a read, publish or correct token")
+    return names
+
+
+async def actor_of(request: Request) -> str | None:
+    """Only the proxy's token is believed when it names a user."""
+    settings, token = service_of(request).settings, token_of(request) or ""
+    if not rights_of(settings, token):
+        return None
+    user = request.headers.get(settings.user_header, "").encode("latin-1").decode(errors="replace").strip()
+    if user and token in listed(settings.proxy_token):
+        return storable(user)[:LONGEST_NAME]
+    return names_of_tokens(settings).get(token)
+
+
+Actor = Annotated[str | None, Depends(actor_of)]
 
 
 def _requiring(right: str) -> Any:

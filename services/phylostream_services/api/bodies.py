@@ -13,6 +13,7 @@ from fastapi import Depends, Request
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import check_length
 from phylostream.limits import MAX_BYTES
+from phylostream.sighting_fields import FIELDS
 from phylostream_services.api.context import Context
 from phylostream_services.api.refusals import BusyError
 
@@ -21,14 +22,12 @@ MAX_IN_MEMORY = ROOM_FOR_LARGE + 2**24
 ORDINARY_BYTES = 2**23  # a body up to this may use the rest of the room
 READ_SECONDS, SILENT_SECONDS = 120, 15  # for a whole body, and between two of its parts
 
+_FILE = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_URL = {"application/json": {"schema": {"$ref": "#/components/schemas/Sighting"}}}
+FILE: dict[str, Any] = {"requestBody": {"required": True, "content": _FILE}}
 FILE_OR_URL: dict[str, Any] = {
-    "requestBody": {
-        "required": True,
-        "content": {
-            "application/octet-stream": {"schema": {"type": "string", "format": "binary"}},
-            "application/json": {"schema": {"$ref": "#/components/schemas/Sighting"}},
-        },
-    }
+    "requestBody": {"required": True, "content": _FILE | _URL},
+    "parameters": [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")],
 }
 
 

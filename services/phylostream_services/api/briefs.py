@@ -1,7 +1,10 @@
 """Sightings and groups in short, as lists of watches and the page show them. Times are epoch seconds."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from phylostream.curation import verdicts
+from phylostream.decisions import Decision
 from phylostream.store import groups, sightings, stored_credentials, visibility
 from phylostream.store.database import Connection
 from phylostream.store.rows import SightingRow
@@ -22,10 +25,18 @@ def brief(sighting: SightingRow | None) -> dict[str, Any] | None:
 
 
 def labels(connection: Connection, group_id: str) -> dict[str, Any]:
-    """What some versions' files and sightings say, which bears on the whole picture."""
+    """What files, sightings and people say that bears on the whole picture."""
     carried = stored_credentials.of_group(connection, group_id)
     credentials = {image_id: found.model_dump() for image_id, found in carried.items()}
-    return {"credentials": credentials, "graphic": visibility.is_graphic_group(connection, group_id)}
+    return {
+        "credentials": credentials,
+        "graphic": visibility.is_graphic_group(connection, group_id),
+        "verdicts": documents(verdicts.of_group(connection, group_id)),
+    }
+
+
+def documents(decisions: Iterable[Decision]) -> list[dict[str, Any]]:
+    return [decision.model_dump(mode="json") for decision in decisions]
 
 
 def overview(connection: Connection, group_id: str) -> dict[str, Any]:

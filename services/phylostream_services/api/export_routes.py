@@ -5,10 +5,11 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
+from phylostream.curation import verdicts
 from phylostream.exports.report import Loader, render_report
 from phylostream.exports.table import render_csv
-from phylostream.messages import Group, Image
-from phylostream.store import donors, reading
+from phylostream.messages import Dossier, Image
+from phylostream.store import decision_log, donors, reading, visibility
 from phylostream.store.database import Database
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context
@@ -28,18 +29,23 @@ async def export_group(context: Context, group_id: PathId, form: Literal["html",
     return Response(body, headers=headers, media_type=TYPES[form])
 
 
-def whole_group(database: Database, group_id: str) -> Group:
+def whole_group(database: Database, group_id: str) -> Dossier:
     with database.read() as connection:
         group = reading.read_group(connection, group_id, reading.Sightings.ALL)
         used_in = [link.use() for link in donors.used_in(connection, group.row.id)]
+        said = {
+            "graphic": visibility.is_graphic_group(connection, group.row.id),
+            "verdicts": verdicts.of_group(connection, group.row.id),
+            "decisions": [row.decision for row in decision_log.page(connection, group.row.id)],
+        }
     seen = group.sightings_by_image()
     images = [
         Image(**entry.fields, sightings=[each.sighting for each in seen[entry.image_id]]) for entry in group.entries
     ]
-    return Group(id=group.row.id, revision=group.row.revision, images=images, used_in=used_in)
+    return Dossier(id=group.row.id, revision=group.row.revision, images=images, used_in=used_in, **said)
 
 
-def _render(group: Group, form: str, load: Loader) -> str | bytes:
+def _render(group: Dossier, form: str, load: Loader) -> str | bytes:
     if form == "html":
         return render_report([group], load)
     return render_csv([group]) if form == "csv" else group.model_dump_json()

@@ -5,33 +5,17 @@ from typing import Annotated
 import orjson
 from fastapi import APIRouter, Query, Response
 
-from phylostream.store import donors, groups, reading
-from phylostream.store.rows import moment
+from phylostream.store import donors, reading
 from phylostream_services.api import link_routes
 from phylostream_services.api.access import READ
 from phylostream_services.api.briefs import labels
 from phylostream_services.api.context import Context
-from phylostream_services.api.models import After, GroupPage, GroupSummary, HeldGroup, Limit, PathId
+from phylostream_services.api.models import HeldGroup, PathId
 
 Trees = Annotated[str | None, Query(pattern="^(auto|[1-9][0-9]{0,5})$", description="Cut it into K trees, or `auto`")]
 
 router = APIRouter(prefix="/v1", tags=["groups"], dependencies=[READ])
 router.include_router(link_routes.router)
-
-
-@router.get("/groups")
-def list_groups(context: Context, after: After = 0, limit: Limit = 100) -> GroupPage:
-    """Every group, oldest first."""
-    with context.store.database.connect() as connection:
-        rows = groups.page(connection, after, limit + 1)
-    summaries = [
-        GroupSummary(
-            **row._asdict() | {"first_seen_at": moment(row.first_seen_at), "last_seen_at": moment(row.last_seen_at)},
-            roots=[row.root_id],
-        )
-        for row in rows[:limit]
-    ]
-    return GroupPage(groups=summaries, next=rows[limit - 1].number if len(rows) > limit else None)
 
 
 @router.get("/groups/{group_id}", response_model=HeldGroup)

@@ -11,7 +11,6 @@ from phylostream.curation import admission, faults
 from phylostream.imaging.decoding import check_length
 from phylostream.imaging.thumbnails import blank, blurred, thumbnail
 from phylostream.messages import Receipt
-from phylostream.sighting_fields import FIELDS
 from phylostream.stages.feature.intake import read_publication
 from phylostream.store import images, inbox, reading, sightings, visibility
 from phylostream.store.database import Connection, NotFoundError
@@ -23,15 +22,12 @@ from phylostream_services.api.link_search import SearchAnswer, search_for
 from phylostream_services.api.models import After, ImageStatus, Limit, PathId, SightingPage
 from phylostream_services.api.refusals import BusyError
 
-_PARAMETERS = [{"name": name, "in": "query", "schema": {"type": "string"}} for name in (*FIELDS, "key")]
 _AN_IMAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"image/*": {}}}}
 
 router = APIRouter(prefix="/v1", tags=["images"])
 
 
-@router.post(
-    "/images", status_code=202, dependencies=[PUBLISH], openapi_extra=FILE_OR_URL | {"parameters": _PARAMETERS}
-)
+@router.post("/images", status_code=202, dependencies=[PUBLISH], openapi_extra=FILE_OR_URL)
 async def publish(request: Request, body: Body, context: Context) -> Receipt:
     """Publish a file, or JSON with an `image_url`, or with only a `page_url` for that page's pictures.
 

@@ -1,15 +1,16 @@
 """The shapes of HTTP answers."""
 
 import re
-from datetime import datetime
 from typing import Annotated, Any
 
 from fastapi import Path, Query
 from pydantic import AfterValidator, BaseModel, Field
 
+from phylostream.decisions import MAX_IMAGES, MAX_NOTE, Decision, Words
 from phylostream.imaging.credentials import Credentials
-from phylostream.messages import DeadLetter, Donor, Group, Image, Message, Sighting, Status
+from phylostream.messages import DeadLetter, Donor, FoundSighting, Group, GroupSummary, Image, Message, Sighting, Status
 from phylostream.phylogeny.describe.edits import Edits
+from phylostream.plain_text import storable
 from phylostream.store.database import NotFoundError
 from phylostream.store.reading import PublishedImage
 
@@ -25,6 +26,9 @@ def _id(text: str) -> str:
 Id = Annotated[str, AfterValidator(_id)]
 PathId = Annotated[Id, Path()]
 After = Annotated[int, Query(ge=0, lt=2**63, description="The `next` of the page before")]
+Reason = Annotated[
+    Annotated[str, AfterValidator(storable)] | None, Query(max_length=MAX_NOTE, description="Why, for the log")
+]
 Limit = Annotated[int, Query(ge=1, le=1000)]
 
 
@@ -70,26 +74,26 @@ class HeldGroup(Group):
     roots: list[str]
     size: int
     credentials: dict[str, Credentials] = Field(description="The Content Credentials of those images that carry any")
-    graphic: bool = Field(description="A sighting of it is labelled adult or graphic")
-
-
-class GroupSummary(Message):
-    id: str
-    revision: int
-    size: int
-    roots: list[str]
-    sighting_count: int
-    source_count: int
-    first_seen_at: datetime | None
-    last_seen_at: datetime | None
+    graphic: bool = Field(description="A sighting of it is labelled adult or graphic, or a person has marked it so")
+    verdicts: list[Decision] = Field(description="The verdicts and notes that stand, oldest first")
 
 
 class Page(Message):
     next: int | None = Field(description="Give it as `after` for the next page; null on the last")
 
 
-class GroupPage(Page):
+class GroupPage(Message):
     groups: list[GroupSummary]
+    next: int | str | None = Field(description="Give it as `after` for the next page; null on the last")
+
+
+class FoundSightings(Page):
+    sightings: list[FoundSighting]
+    total: int
+
+
+class DecisionPage(Page):
+    decisions: list[Decision]
 
 
 class SightingPage(Page):
@@ -123,8 +127,10 @@ class Backlog(Message):
 
 
 class Detachment(BaseModel):
-    image_ids: list[Id] = Field(min_length=1, max_length=10_000)
+    image_ids: list[Id] = Field(min_length=1, max_length=MAX_IMAGES)
+    reason: Words = None
 
 
 class Detached(Message):
     group_id: str = Field(description="The new group")
+    decision_id: int = Field(description="By which it can be undone")

@@ -2,7 +2,9 @@
 
 import asyncio
 import contextlib
+from collections.abc import Mapping
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -11,14 +13,23 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from phylostream.errors import PhylostreamError, RejectedError, UnreadableImageError
-from phylostream.messages import Message, storable
+from phylostream.messages import Message
+from phylostream.plain_text import storable
 from phylostream.stages.phylogeny.lineages import RebuildingError
-from phylostream.store.database import NotFoundError, OutageError
+from phylostream.store.database import ConflictError, NotFoundError, OutageError
 from phylostream_services.runtime import metrics
 
 RETRY_AFTER = {"Retry-After": "1"}
 STATUSES = {"too_many_bytes": 413, "removed": 410, "too_old": 410, "unauthorized": 401, "forbidden": 403}
-STATUSES |= {"not_kept": 409, "sighting_id_reused": 409, "timeout": 408}
+STATUSES |= {"not_kept": 409, "sighting_id_reused": 409, "timeout": 408, "conflict": 409}
+PROBLEMS = {
+    "missing": "is missing",
+    "extra_forbidden": "is not a known field",
+    "json_invalid": "is not valid JSON",
+    "model_attributes_type": "must be a JSON object, sent as application/json",
+    "string_pattern_mismatch": "is not one of the values that it takes",
+    "int_parsing": "must be a whole number",
+}
 DISCARD_SECONDS, DISCARD_SILENCE = 5, 0.3  # spent on the body of a refused request: in all, and with nothing coming
 
 
@@ -45,6 +56,8 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
             headers = {"WWW-Authenticate": "Bearer"} if status == 401 else {}
         case NotFoundError():
             status, code = 404, "not_found"
+        case ConflictError():
+            status, code = 409, "conflict"
         case UnreadableImageError():
             status, code = 404, error.code
         case RebuildingError():
@@ -58,9 +71,21 @@ async def _refuse(request: Request, error: Exception) -> JSONResponse:
             status, code, reason = error.status_code, HTTPStatus(error.status_code).name.lower(), str(error.detail)
             headers = dict(error.headers or {})
         case RequestValidationError():
-            reason = "; ".join(f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors()[:5])
+            reason = "; ".join(map(_in_words, error.errors()[:5]))
     await _discard_body(request)
     return JSONResponse({"code": code, "reason": storable(reason)}, status, headers)
+
+
+def _in_words(problem: Mapping[str, Any]) -> str:
+    """Our own checks are whole sentences already. The validator's speak of "input" and "string", not of the field."""
+    name = next((part for part in reversed(problem["loc"][1:]) if isinstance(part, str)), None)
+    subject, said = name or "the request's body", problem["msg"]
+    if problem["type"] == "value_error":
+        return (f"{name}: " if name else "") + said.removeprefix("Value error, ")
+    if problem["type"] in PROBLEMS:
+        return f"{subject} {PROBLEMS[problem['type']]}"
+    _, should, rest = said.partition(" should ")
+    return f"{subject} must {rest.partition(', unable')[0].replace('a valid', 'a')}" if should else f"{subject}: {said}"
 
 
 async def _discard_body(request: Request) -> None:

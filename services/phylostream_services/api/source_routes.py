@@ -3,12 +3,12 @@
 from fastapi import APIRouter
 
 from phylostream.curation import hiding
-from phylostream.messages import storable
+from phylostream.plain_text import storable
 from phylostream.source_health import SourceHealth, Sources
 from phylostream.store import source_reports
 from phylostream_services.api.access import CORRECT, PUBLISH, READ
+from phylostream_services.api.aftermath import healed
 from phylostream_services.api.context import Context
-from phylostream_services.api.correction_routes import healed
 
 router = APIRouter(prefix="/v1", tags=["sources"])
 

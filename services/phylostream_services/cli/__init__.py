@@ -15,7 +15,9 @@ from phylostream_services.cli import (
     calibrate,
     compare,
     correct,
+    decide,
     demo,
+    find,
     publish,
     search,
     services,
@@ -42,8 +44,12 @@ COMMANDS: list[Callable[..., None]] = [
     publish.publish,
     subscribe.subscribe,
     search.search,
+    find.find,
+    find.report,
     compare.compare,
     alerts.sources,
+    decide.decisions,
+    decide.undo,
     correct.takedown,
     correct.remove_sighting,
     correct.detach,
@@ -56,6 +62,7 @@ COMMANDS: list[Callable[..., None]] = [
 ]
 for command in COMMANDS:
     app.command()(with_flags(command))
+app.add_typer(decide.decide, name="decide")
 app.add_typer(watch.watch, name="watch")
 app.add_typer(alerts.alerts, name="alerts")
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from phylostream_services.cli.correct import call, id_of
+from phylostream_services.cli.calling import call, id_of
 from phylostream_services.settings import HttpSettings
 
 

@@ -1,24 +1,33 @@
 """`phylostream takedown`, `remove-sighting`, `detach` and `dead-letters`."""
 
 import json
-import re
 import sys
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from phylostream.errors import PhylostreamError, RejectedError
+from phylostream.errors import RejectedError
+from phylostream_services.cli.calling import Reason, call, id_of
 from phylostream_services.settings import ClientSettings, HttpSettings
 
 Images = Annotated[list[str], typer.Argument(help="Image ids, or the files themselves.", metavar="IMAGE...")]
 
 
-def takedown(images: Images, settings: HttpSettings) -> None:
-    """Delete all that is held of images, and ban them for good."""
+def takedown(
+    images: Images,
+    settings: HttpSettings,
+    whole: Annotated[bool, typer.Option("--whole", help="With every other version of their pictures.")] = False,
+    reason: Reason = None,
+) -> None:
+    """Delete all that is held of images, and ban them."""
     for image_id in [id_of(image) for image in images]:
-        answer = call(settings, "DELETE", f"/v1/images/{image_id}")
-        print(json.dumps({name: value for name, value in answer.items() if value is not None}))
+        if whole:
+            answer = call(
+                settings, "POST", "/v1/decisions", json={"kind": "takedown", "group_id": image_id, "reason": reason}
+            )
+        else:
+            answer = call(settings, "DELETE", f"/v1/images/{image_id}", params={"reason": reason} if reason else {})
+        print(json.dumps({name: value for name, value in answer.items() if value not in (None, [])}))
 
 
 def remove_sighting(
@@ -35,10 +44,10 @@ def remove_sighting(
     asyncio.run(remove())
 
 
-def detach(images: Images, settings: HttpSettings) -> None:
-    """Move wrongly joined images into a group of their own, for good, and print its id."""
+def detach(images: Images, settings: HttpSettings, reason: Reason = None) -> None:
+    """Move wrongly joined images into a group of their own, and print its id and the decision's."""
     image_ids = [id_of(image) for image in images]
-    print(json.dumps(call(settings, "POST", "/v1/detach", json={"image_ids": image_ids})))
+    print(json.dumps(call(settings, "POST", "/v1/detach", json={"image_ids": image_ids, "reason": reason})))
 
 
 def dead_letters(
@@ -63,27 +72,3 @@ def dead_letters(
             if resend:
                 raise
             print(error, file=sys.stderr)
-
-
-def id_of(image: str) -> str:
-    from phylostream.imaging.decoding import image_id
-    from phylostream.imaging.files import read_file
-
-    if re.fullmatch("[0-9a-fA-F]{64}", image):
-        return image.lower()
-    if not Path(image).is_file():
-        raise PhylostreamError(f"{image} is neither a file nor an image id, which is 64 hexadecimal digits")
-    return image_id(read_file(Path(image)))
-
-
-def call(settings: HttpSettings, method: str, path: str, **options: Any) -> Any:
-    import asyncio
-
-    from phylostream.client import HttpClient
-
-    async def ask() -> Any:
-        async with HttpClient(settings.url, settings.token) as client:
-            response = await client.request(method, path, **options)
-            return response.json() if response.content else None
-
-    return asyncio.run(ask())

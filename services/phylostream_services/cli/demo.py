@@ -24,7 +24,9 @@ START_SECONDS = 120
 
 def demo(
     photos: Annotated[Path | None, typer.Option(help="A folder of your own photos.", exists=True)] = None,
-    port: Annotated[int | None, typer.Option(help=f"{DEFAULT_PORT} if that is free.", min=1, max=65535)] = None,
+    port: Annotated[
+        int | None, typer.Option(help=f"{DEFAULT_PORT} if that is free.", envvar="PHYLOSTREAM_PORT", min=1, max=65535)
+    ] = None,
     browser: Annotated[bool, typer.Option(help="Open the page.")] = True,
 ) -> None:
     """Watch made-up outlets spread sample photos through a service of its own. Keeps nothing."""

@@ -61,7 +61,7 @@ def publish(
 
 def _find(targets: Iterable[str], shared: "Sighting") -> Iterator["Item"]:
     from phylostream.imaging.files import find_files
-    from phylostream.messages import storable
+    from phylostream.plain_text import storable
 
     for target in targets:
         if target.lower().startswith(("http://", "https://", "s3://")):

@@ -64,10 +64,14 @@ def _account(answer: dict[str, Any], page: str) -> Iterator[str]:
     yield f"Seen before. Versions held: {group['versions']:,}."
     if group["earliest"]:
         yield f"Earliest sighting: {_sighting(group['earliest'])}"
+    for verdict in answer["verdicts"]:
+        about = f'the caption "{verdict["caption"]}"' if verdict["caption"] else "the picture"
+        said = filter(None, [verdict["verdict"], verdict["note"], verdict["url"]])
+        yield f"Verdict on {'this version' if verdict['image_id'] else about}: {'; '.join(said)}"
     if answer["known"]:
-        yield f"This very file is held: {_sighting(relative['earliest'])}"
+        yield f"This very file is held: {_sighting(relative['first'])}"
     elif placement:
-        yield from _place(placement, _sighting(relative["earliest"]))
+        yield from _place(placement, _sighting(relative["first"]))
     yield f"Tree: {page}#/groups/{group['id']}?image={relative['id']}"
 
 

@@ -1,12 +1,13 @@
 """Serve the page, and sign its users in."""
 
 from pathlib import Path
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
 
 from phylostream.errors import RejectedError
 from phylostream.store.database import NotFoundError
-from phylostream_services.api.access import COOKIE, rights_of, token_of
+from phylostream_services.api.access import COOKIE, Actor, rights_of, token_of
 from phylostream_services.api.context import Context
 
 TYPES = {".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
@@ -35,8 +36,9 @@ def static(name: str) -> Response:
 
 
 @router.get("/v1/session")
-def session(request: Request) -> dict[str, bool]:
-    return {"signed_in": COOKIE in request.cookies}
+def session(request: Request, context: Context, actor: Actor) -> dict[str, Any]:
+    rights = sorted(rights_of(context.settings, token_of(request)))
+    return {"signed_in": bool(rights) and COOKIE in request.cookies, "actor": actor, "rights": rights}
 
 
 @router.post("/v1/session")

@@ -6,7 +6,9 @@ from fastapi import Depends, FastAPI
 
 from phylostream_services.api import (
     alert_routes,
+    archive_routes,
     correction_routes,
+    decision_routes,
     edit_routes,
     event_routes,
     export_routes,
@@ -18,6 +20,7 @@ from phylostream_services.api import (
     watch_routes,
 )
 from phylostream_services.api.access import Guards, refuse_other_sites
+from phylostream_services.api.parameters import refuse_unknown_parameters
 from phylostream_services.monitor import routes, site
 
 
@@ -26,7 +29,7 @@ def create_app(*, monitor: bool = True) -> FastAPI:
     app = FastAPI(
         title="Phylostream",
         version=version("phylostream"),
-        dependencies=[Depends(refuse_other_sites)],
+        dependencies=[Depends(refuse_other_sites), Depends(refuse_unknown_parameters)],
         responses={"4XX": {"model": refusals.Refusal, "description": "Refused"}},
         openapi_url=None,  # it is in schemas/, and the pages that show it load scripts from other hosts
     )
@@ -36,6 +39,8 @@ def create_app(*, monitor: bool = True) -> FastAPI:
     if monitor:
         app.include_router(image_routes.router)
         app.include_router(group_routes.router)
+        app.include_router(archive_routes.router)
+        app.include_router(decision_routes.router)
         app.include_router(edit_routes.router)
         app.include_router(event_routes.router)
         app.include_router(correction_routes.router)

@@ -10,7 +10,7 @@ import structlog
 import uvicorn
 
 from phylostream.errors import PhylostreamError
-from phylostream_services.api.access import has_tokens
+from phylostream_services.api.access import has_tokens, names_of_tokens
 from phylostream_services.api.context import Service
 from phylostream_services.runtime.app import create_app
 from phylostream_services.runtime.resources import Resources
@@ -67,6 +67,7 @@ class Server:
 
 
 def _bind(settings: Settings) -> socket.socket:
+    names_of_tokens(settings)  # a mistake in them stops it now, and not at the first decision
     port = DEFAULT_PORT if settings.port is None else settings.port
     try:
         found = socket.getaddrinfo(settings.host, port, type=socket.SOCK_STREAM)

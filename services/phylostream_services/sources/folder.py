@@ -13,7 +13,8 @@ import structlog
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import decode, image_id
 from phylostream.imaging.files import read_file
-from phylostream.messages import Sighting, storable
+from phylostream.messages import Sighting
+from phylostream.plain_text import storable
 from phylostream_services.sources import sighting_id
 from phylostream_services.sources.ledger import Ledger
 from phylostream_services.sources.publisher import Publication, Publisher

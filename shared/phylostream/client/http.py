@@ -4,21 +4,25 @@ import asyncio
 import contextlib
 import time
 from collections.abc import AsyncGenerator
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 import httpx
+from pydantic import BaseModel
 
 from phylostream.alert_messages import AlertRule, AlertRules, Occasion
 from phylostream.client.base import Client, UnreachableError
 from phylostream.client.filters import Filter
+from phylostream.decisions import Decision, Kind
 from phylostream.errors import PhylostreamError, RejectedError
-from phylostream.messages import Event, Receipt, Sighting
+from phylostream.messages import Event, FoundSighting, GroupSummary, Receipt, Sighting
 from phylostream.redaction import redact
 from phylostream.sighting_fields import stated_fields
 from phylostream.source_health import SourceHealth, Sources
 
 PATIENCE = 10  # seconds spent on a service that does not answer: enough for a restart, short for a wrong address
+
+Item = TypeVar("Item", bound=BaseModel)
 
 
 class HttpClient(Client):
@@ -60,6 +64,36 @@ class HttpClient(Client):
     async def search_page(self, url: str) -> dict[str, Any]:
         """The answer of `POST /v1/search` for a page's lead picture, with those for all its pictures under `page`."""
         return dict((await self.request("POST", "/v1/search", json={"page_url": url})).json())
+
+    def groups(self, **filters: Any) -> AsyncGenerator[GroupSummary, None]:
+        """Every group that meets the parameters of `GET /v1/groups`, such as `q`, `source`, `since` or `sort`."""
+        return self._paged("/v1/groups", "groups", GroupSummary, filters)
+
+    def sightings(self, group_id: str, **filters: Any) -> AsyncGenerator[FoundSighting, None]:
+        """A group's sightings that meet `q`, `source`, `since`, `until` and `image`, from the earliest on."""
+        return self._paged(f"/v1/groups/{quote(group_id, safe='')}/sightings", "sightings", FoundSighting, filters)
+
+    async def decide(self, kind: Kind, **fields: Any) -> Decision:
+        """The fields are those of a `phylostream.decisions.Proposal`."""
+        proposal = {name: value for name, value in fields.items() if value is not None} | {"kind": kind}
+        return Decision.model_validate_json((await self.request("POST", "/v1/decisions", json=proposal)).content)
+
+    async def undo(self, decision_id: int, reason: str | None = None) -> Decision:
+        response = await self.request("DELETE", f"/v1/decisions/{decision_id:d}", params=_given({"reason": reason}))
+        return Decision.model_validate_json(response.content)
+
+    def decisions(self, group_id: str | None = None) -> AsyncGenerator[Decision, None]:
+        """The log, oldest first."""
+        return self._paged("/v1/decisions", "decisions", Decision, {"group": group_id})
+
+    async def watch_photo(self, photo: bytes, label: str = "") -> str:
+        """Watch for copies of a photo without publishing it. Returns its id."""
+        response = await self.request("POST", "/v1/watches", content=photo, params={"label": label})
+        return str(response.json()["image_id"])
+
+    async def report(self, group_id: str) -> str:
+        """A group's report, as one HTML file."""
+        return (await self.request("GET", f"/v1/groups/{quote(group_id, safe='')}/export.html")).text
 
     async def report_source(self, health: SourceHealth) -> None:
         await self.request("POST", "/v1/sources", json=health.model_dump(mode="json"))
@@ -121,8 +155,22 @@ class HttpClient(Client):
             raise RejectedError("bad_sighting", "the sighting is too long for a query string") from None
         return Receipt.model_validate_json(response.content)
 
+    async def _paged(
+        self, path: str, name: str, kind: type[Item], filters: dict[str, Any]
+    ) -> AsyncGenerator[Item, None]:
+        after = 0
+        while after is not None:
+            page = (await self.request("GET", path, params=_given(filters) | {"after": after})).json()
+            for item in page[name]:
+                yield kind.model_validate(item)
+            after = page["next"]
+
     def _unreachable(self, error: Exception) -> UnreachableError:
         return UnreachableError(f"cannot reach {redact(self._url)} ({error}); is `phylostream serve` running there?")
+
+
+def _given(parameters: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in parameters.items() if value is not None}
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

@@ -17,7 +17,7 @@ class Expired(NamedTuple):
 
 
 def expire(connection: Connection, cutoff: float, relayed: bool) -> Expired:
-    """Forget some of what last arrived before `cutoff`. A picture goes whole, or not at all; a watched one stays.
+    """Forget some of what last arrived before `cutoff`. A picture goes whole; one that is watched or judged stays.
 
     With `relayed`, so do events and dead letters that have yet to reach Kafka.
     """
@@ -26,8 +26,7 @@ def expire(connection: Connection, cutoff: float, relayed: bool) -> Expired:
         if len(leaving) < IMAGES_AT_ONCE:
             leaving += images.in_group(connection, group_id)
             count += 1
-    if leaving:
-        forget(connection, leaving)
+    forget(connection, leaving)
     expired = Expired(
         count,
         len(leaving),

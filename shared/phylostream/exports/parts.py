@@ -3,9 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from phylostream.errors import PhylostreamError
 from phylostream.geometry import Size
-from phylostream.imaging.decoding import decode
 from phylostream.messages import Donor, Group
 
 MAX_PARTS = 24  # each way, for one group
@@ -27,15 +25,12 @@ class ShownPart:
 
 
 def shown_parts(
-    group: Group, load: Callable[[str], bytes], picture: Callable[[str, int], str | None]
+    group: Group, size: Callable[[str], Size], picture: Callable[[str, int], str | None]
 ) -> dict[str, list[ShownPart]]:
     """Under their headings, one for each donor and one for each picture that it was used in."""
 
     def side(image_id: str) -> Side:
-        try:
-            return Side(image_id, picture(image_id, PIXELS), decode(load(image_id), "L", longest=1).size)
-        except PhylostreamError:
-            return Side(image_id, None, (1, 1))
+        return Side(image_id, picture(image_id, PIXELS), size(image_id))
 
     def shown(parts: dict[str, tuple[str, Donor]]) -> Iterator[ShownPart]:
         for image_id, part in list(parts.values())[:MAX_PARTS]:

@@ -1,21 +1,29 @@
-"""Groups as one HTML file that loads nothing and runs nothing."""
+"""Groups as one HTML file that loads nothing and runs nothing: the findings first, and then an appendix."""
 
 import base64
+import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import jinja2
 
 from phylostream.errors import PhylostreamError
+from phylostream.exports import spread
+from phylostream.exports.parts import shown_parts
+from phylostream.geometry import Size
 from phylostream.imaging.claims import claims
-from phylostream.imaging.thumbnails import thumbnail
-from phylostream.messages import SURE, Group, Image, Rejection, Sighting
+from phylostream.imaging.decoding import decode
+from phylostream.imaging.thumbnails import blurred, thumbnail
+from phylostream.messages import SURE, Dossier, Group, Image, Rejection, Sighting
+from phylostream.phylogeny import narration
+from phylostream.phylogeny.appraisal import appraise
 
-LEAD_PIXELS, VERSION_PIXELS = 720, 200  # the longer sides of a group's main picture, and of the others
-MAX_PICTURES = 3000  # at about 10 kB each; versions beyond these are listed without one
+LEAD_PIXELS, VERSION_PIXELS = 480, 160  # the longer sides of the pictures in the findings, and in the appendix
+MAX_PICTURES = 3000  # at about 7 kB each; versions beyond these are listed without one
+MOST_DOCTORED = 4  # shown in the findings
 
 Loader = Callable[[str], bytes]
 
@@ -29,6 +37,38 @@ class _Version:
     claims: dict[str, str]
 
 
+class _Dated(NamedTuple):
+    seen_at: float
+    image_id: str
+    source: str | None
+    text: str | None
+    sighting: Sighting
+
+
+class _Files:
+    """A file that has gone leaves its place empty."""
+
+    def __init__(self, load: Loader, is_graphic: bool) -> None:
+        self._load = functools.lru_cache(maxsize=1)(load)
+        self._render = blurred if is_graphic else thumbnail
+
+    def picture(self, image_id: str, longest: int = LEAD_PIXELS) -> str | None:
+        jpeg = self._read(image_id, lambda data: self._render(data, longest), None)
+        return jpeg and "data:image/jpeg;base64," + base64.b64encode(jpeg).decode()
+
+    def size(self, image_id: str) -> Size:
+        return tuple(self._read(image_id, lambda data: decode(data, "L", longest=1).size, (1, 1)))
+
+    def claims(self, image_id: str) -> dict[str, str]:
+        return dict(self._read(image_id, claims, {}))
+
+    def _read(self, image_id: str, reader: Callable[[bytes], Any], otherwise: Any) -> Any:
+        try:
+            return reader(self._load(image_id))
+        except PhylostreamError:
+            return otherwise
+
+
 def render_report(groups: Sequence[Group], load: Loader, rejected: Sequence[Rejection] = ()) -> str:
     """`load` gives an image's file from its id. Groups come largest first."""
     environment = jinja2.Environment(
@@ -37,39 +77,46 @@ def render_report(groups: Sequence[Group], load: Loader, rejected: Sequence[Reje
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters |= {"percent": _percent, "moment": lambda time: f"{time:%Y-%m-%d %H:%M} UTC"}
+    environment.filters |= {"percent": _percent, "moment": _moment, "sentence": narration.sentence}
     environment.tests["web"] = lambda url: (url or "").lower().startswith(("http://", "https://"))
+    environment.tests["stray"] = narration.is_stray
+    environment.globals |= {"sure": SURE, "unseen": narration.UNSEEN, "claim_of": spread.key_of}
     sections, allowance = [], MAX_PICTURES
     for group in sorted(groups, key=lambda group: -len(group.images)):
-        sections.append(_section(group, load, allowance))
+        sections.append(_section(Dossier.model_construct(**dict(group)), load, allowance))
         allowance -= len(group.images)
-    template = environment.get_template("report.html")
-    return template.render(sections=sections, rejected=rejected, made=datetime.now(UTC), sure=SURE)
+    return environment.get_template("report.html").render(sections=sections, rejected=rejected, made=datetime.now(UTC))
 
 
-def _section(group: Group, load: Loader, allowance: int) -> dict[str, Any]:
-    versions = [
-        _Version(image, number, depth, *_look(image.id, load if number <= allowance else None, VERSION_PIXELS))
-        for number, (image, depth) in enumerate(_depth_first(group.images), 1)
-    ]
-    dated = [(time, version, seen) for version in versions for seen in version.image.sightings if (time := _time(seen))]
-    dated.sort(key=lambda entry: entry[0])
+def _section(group: Dossier, load: Loader, allowance: int) -> dict[str, Any]:
+    files, tree = _Files(load, group.graphic), {image.id: image for image in group.images}
+    versions = {}
+    for number, (image, depth) in enumerate(_depth_first(tree), 1):
+        looks = (files.picture(image.id, VERSION_PIXELS), files.claims(image.id)) if number <= allowance else (None, {})
+        versions[image.id] = _Version(image, number, depth, *looks)
+    timeline = sorted(_dated(group.images), key=lambda seen: seen.seen_at)
+    made, appraisal, back = spread.claims(timeline), appraise(tree), spread.return_of(timeline)
     captions = (seen.text for image in group.images for seen in image.sightings)
     return {
         "group": group,
-        "title": next(filter(None, [*(seen.text for _, _, seen in dated), *captions]), None),
-        "lead": len(versions) > 1 and allowance > 0 and _look(versions[0].image.id, load, LEAD_PIXELS)[0],
+        "files": files if allowance > 0 else None,
+        "title": timeline[made[0].first].text if made else next(filter(None, captions), None),
         "versions": versions,
-        "numbers": {version.image.id: version.number for version in versions},
-        "timeline": dated,
-        "root_came_later": dated and all(version.depth for time, version, _ in dated if time == dated[0][0]),
+        "timeline": timeline,
+        "back": None if back is None else timeline[back],
+        "cleanest": appraisal.cleanest,
+        "doctored": appraisal.doctored,
+        "doctored_shown": sorted(appraisal.doctored, key=lambda each: -len(tree[each].sightings))[:MOST_DOCTORED],
+        "claims": {claim.key: claim for claim in made},
+        "chart": spread.by_claim(timeline) if len(timeline) > 1 else None,
+        "parts": shown_parts(group, files.size, files.picture),
     }
 
 
-def _depth_first(images: Sequence[Image]) -> Iterator[tuple[Image, int]]:
+def _depth_first(tree: dict[str, Image]) -> Iterator[tuple[Image, int]]:
     children: dict[str | None, list[Image]] = defaultdict(list)
-    for image in images:
-        children[image.parent].append(image)
+    for image_id, parent in narration.shown_parents(tree).items():
+        children[None if parent == narration.UNSEEN else parent].append(tree[image_id])
     stack = [(root, 0) for root in reversed(children[None])]
     while stack:
         image, depth = stack.pop()
@@ -77,19 +124,15 @@ def _depth_first(images: Sequence[Image]) -> Iterator[tuple[Image, int]]:
         stack += [(child, depth + 1) for child in reversed(children[image.id])]
 
 
-def _look(image_id: str, load: Loader | None, longest: int) -> tuple[str | None, dict[str, str]]:
-    """A thumbnail as a data URL, and what the file claims. A file that has gone leaves its place empty."""
-    if load is None:
-        return None, {}
-    try:
-        data = load(image_id)
-        return "data:image/jpeg;base64," + base64.b64encode(thumbnail(data, longest)).decode(), claims(data)
-    except PhylostreamError:
-        return None, {}
+def _dated(images: Sequence[Image]) -> Iterator[_Dated]:
+    for image in images:
+        for seen in image.sightings:
+            if time := min(filter(None, [seen.published_at, seen.observed_at]), default=None):
+                yield _Dated(time.timestamp(), image.id, seen.source, seen.text, seen)
 
 
-def _time(sighting: Sighting) -> datetime | None:
-    return min(filter(None, [sighting.published_at, sighting.observed_at]), default=None)
+def _moment(time: datetime | float) -> str:
+    return f"{time if isinstance(time, datetime) else datetime.fromtimestamp(time, UTC):%Y-%m-%d %H:%M} UTC"
 
 
 def _percent(probability: float) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from lxml import etree, html
 from lxml.html import HtmlElement
 
-from phylostream.messages import storable
 from phylostream.pages.renditions import Rendition, absolute, is_image_file, is_tiny, number
+from phylostream.plain_text import storable
 
 MAX_TEXT_ELEMENTS = 1000  # text is only ever a caption
 

@@ -118,7 +118,7 @@ def _wear(entry: Entry) -> float:
         return DOCTORED / 2  # nothing vouches for it
     wear = (
         -math.log(max(edits.get("scene", 1), 0.01))
-        - SMALLER * math.log(min(max(edits["scale"], 0.01), 1))
+        - SMALLER * math.log(min(max(edits.get("scale", 1), 0.01), 1))
         + FRAMED * any(patch.get("kind") != "content" for patch in edits.get("added", []))
         + RESTYLED * any(key in edits for key in ("filtered", "negative", "mirror", "colour"))
     )

@@ -6,7 +6,7 @@ from typing import Any, Self
 from phylostream.features.extraction import Features, extract
 from phylostream.imaging.claims import claims
 from phylostream.imaging.credentials import Credentials, read_credentials
-from phylostream.messages import storable
+from phylostream.plain_text import storable
 from phylostream.store import stored_credentials, stored_features
 from phylostream.store.database import Connection
 

@@ -5,11 +5,14 @@ from datetime import datetime
 
 from pydantic import Field
 
+from phylostream import decisions
+from phylostream.curation import verdicts
 from phylostream.detection.decision import Decision
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.imaging import decoding
 from phylostream.messages import Change, Detection, Donor, Message, Use
+from phylostream.phylogeny.narration import is_sure
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.phylogeny.lineages import Lineages, RebuildingError
 from phylostream.store import donors, images, sightings, stored_features, trees
@@ -47,6 +50,9 @@ class SearchResult(Message):
     placement: Change | None = Field(description="Where it sits in the group's tree, or would sit")
     donors: list[Donor] = Field(default_factory=list, description="The held images that gave it a part")
     used_in: list[Use] = Field(default_factory=list, description="The held images that have a part of its picture")
+    verdicts: list[decisions.Decision] = Field(
+        default_factory=list, description="Those that stand on the picture, on any of its captions, or on this version"
+    )
     detection: Detection
     searched: Searched
 
@@ -71,6 +77,9 @@ def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) ->
         # Its tree may be a moment behind, or waiting to be recomputed.
         with contextlib.suppress(NotFoundError, RebuildingError), lineages.open(group_id) as lineage:
             placed = lineage.preview(Member(image_id, query.size, decision.to_frame, decision.anchor_id), data)
+    nearest = image_id if held_in else placed.parent if placed and is_sure(placed) else None
+    with store.database.read() as connection:
+        judged = verdicts.of_version(connection, group_id, nearest) if group_id else []
     return SearchResult(
         image_id=image_id,
         width=query.size[0],
@@ -81,6 +90,7 @@ def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) ->
         placement=Change(id=image_id, **vars(placed), donors=taken) if placed else None,
         donors=taken,
         used_in=used_in,
+        verdicts=judged,
         detection=Detection(probes=decision.probes, posterior=decision.posterior),
         searched=Searched(
             images=count, not_yet_searchable=unsearched, first_seen_at=moment(first), last_seen_at=moment(last)

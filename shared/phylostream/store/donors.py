@@ -110,7 +110,7 @@ def as_if_stored(
     links = []
     for donation in found:
         if (taker := group_of(donation.image_id)) and (giver := group_of(donation.donor_id)):
-            links.append(LinkRow(donation, taker, giver, _ruling_among(_between(connection, taker, giver))))
+            links.append(LinkRow(donation, taker, giver, _ruling_among(between(connection, taker, giver))))
     return links
 
 
@@ -125,9 +125,9 @@ def record(connection: Connection, found: Sequence[Donation], retracted: Sequenc
     upsert(connection, donations, [_columns(donation) for donation in found])
     after = taken_by(connection, takers)
     for groups in {(link.group_id, link.donor_group_id) for link in after}:
-        between = _between(connection, *groups)
-        if ruling := _ruling_among(between):
-            _set_ruling(connection, between, ruling)
+        links = between(connection, *groups)
+        if ruling := _ruling_among(links):
+            _set_ruling(connection, links, ruling)
     keys = {(donation.image_id, donation.donor_id) for donation in (*found, *retracted)}
     changed = [
         link
@@ -142,9 +142,9 @@ def rule(connection: Connection, image_id: str, donor_id: str, ruling: Ruling | 
     link = next((link for link in taken_by(connection, [image_id]) if link.donation.donor_id == donor_id), None)
     if link is None:
         raise NotFoundError(f"image {image_id} has no part from image {donor_id}")
-    between = _between(connection, link.group_id, link.donor_group_id)
-    _set_ruling(connection, between, ruling)
-    announce(connection, between)
+    links = between(connection, link.group_id, link.donor_group_id)
+    _set_ruling(connection, links, ruling)
+    announce(connection, links)
     return link.ruling
 
 
@@ -191,7 +191,7 @@ def republish(connection: Connection, group_id: str, image_ids: Collection[str])
     return current, changed
 
 
-def _between(connection: Connection, group_id: str, donor_group_id: str) -> list[LinkRow]:
+def between(connection: Connection, group_id: str, donor_group_id: str) -> list[LinkRow]:
     rows = connection.execute(_SELECT.where(_TAKER.c.group_id == group_id, _DONOR.c.group_id == donor_group_id))
     return [_link(*row) for row in rows]
 

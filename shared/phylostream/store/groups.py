@@ -6,9 +6,21 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
+from phylostream.limits import SILENCE
 from phylostream.store.database import NotFoundError
 from phylostream.store.rows import GroupRow, SightingRow, digest, select_row
-from phylostream.store.tables import HAS_EDGES, HAS_MEMBERS, groups, images, news, placements, sightings, watches
+from phylostream.store.tables import (
+    HAS_EDGES,
+    HAS_MEMBERS,
+    STANDS,
+    decisions,
+    groups,
+    images,
+    news,
+    placements,
+    sightings,
+    watches,
+)
 
 SELECT = select_row(GroupRow, groups)
 _THIS = groups.c.id == bindparam("group")
@@ -26,6 +38,7 @@ class Totals(NamedTuple):
     source_count: int = 0
     first_seen_at: float | None = None
     last_seen_at: float | None = None
+    returned_at: float | None = None
 
 
 def get(connection: Connection, group_id: str) -> GroupRow | None:
@@ -57,12 +70,6 @@ def with_successors(connection: Connection, group_ids: Sequence[str]) -> set[str
         fresh = set(connection.scalars(select(groups.c.merged_into).where(groups.c.id.in_(fresh)))) - found - {None}
         found |= fresh
     return found
-
-
-def page(connection: Connection, after: int, limit: int) -> list[GroupRow]:
-    """In the order of their founding, which new ones do not disturb."""
-    listed = SELECT.where(groups.c.number > after, groups.c.size > 0).order_by(groups.c.number).limit(limit)
-    return [GroupRow._make(row) for row in connection.execute(listed)]
 
 
 def last_number(connection: Connection) -> int:
@@ -101,7 +108,8 @@ def totals_with(connection: Connection, group: GroupRow, sighting: SightingRow) 
         or len(connection.execute(_FROM_SOURCE, {"group": group.id, "source": sighting.source}).all()) == 1
     )
     times = [seen for seen in (group.first_seen_at, group.last_seen_at, sighting.seen_at) if seen is not None]
-    return Totals(group.sighting_count + 1, group.source_count + is_new_source, min(times), max(times))
+    returned_at = _return_with(connection, group, sighting.seen_at)
+    return Totals(group.sighting_count + 1, group.source_count + is_new_source, min(times), max(times), returned_at)
 
 
 def recount(connection: Connection, group_id: str) -> Totals:
@@ -113,7 +121,9 @@ def recount(connection: Connection, group_id: str) -> Totals:
     connection.execute(sightings.update().where(in_tree, sightings.c.group_id != group_id).values(group_id=group_id))
     seen_at = sightings.c.seen_at
     totals = select(func.count(), func.count(sightings.c.source.distinct()), func.min(seen_at), func.max(seen_at))
-    return Totals._make(connection.execute(totals.where(in_tree, sightings.c.group_id == group_id)).one())
+    count, sources, first, last = connection.execute(totals.where(in_tree, sightings.c.group_id == group_id)).one()
+    returned_at = _latest_return(connection, group_id) if count and last - first > SILENCE else None
+    return Totals(count, sources, first, last, returned_at)
 
 
 def made_by_others(connection: Connection, models: Sequence[str], limit: int) -> Sequence[str]:
@@ -130,12 +140,38 @@ def count_made_by(connection: Connection, model: str) -> int:
 
 
 def dormant(connection: Connection, cutoff: float, limit: int) -> Sequence[str]:
-    """Groups that nobody watches, and in which nothing has arrived since a time."""
+    """Groups that nobody watches or has given a verdict on, and in which nothing has arrived since a time."""
     has_news = select(news.c.number).where(news.c.group_id == groups.c.id).exists()
     watched = select(images.c.group_id).join(watches, watches.c.image_id == images.c.id)
     old = select(groups.c.id).where(HAS_MEMBERS, groups.c.active_at < cutoff, ~has_news)
     unwatched = old.where(groups.c.id.not_in(watched.where(images.c.group_id.is_not(None))))
-    return connection.scalars(unwatched.limit(limit)).all()
+    judged = select(decisions.c.number).where(
+        decisions.c.group_id == groups.c.id, STANDS, decisions.c.kind == "verdict"
+    )
+    return connection.scalars(unwatched.where(~judged.exists()).limit(limit)).all()
+
+
+def _return_with(connection: Connection, group: GroupRow, seen_at: float) -> float | None:
+    """The end of a group's latest silence, once it has this sighting too."""
+    if group.first_seen_at is None or group.last_seen_at is None:
+        return None
+    if seen_at - group.last_seen_at > SILENCE:
+        return seen_at
+    if group.returned_at is None:
+        return group.first_seen_at if group.first_seen_at - seen_at > SILENCE else None
+    if not 0 < group.returned_at - seen_at <= SILENCE:
+        return group.returned_at
+    earlier = sightings.c.group_id == group.id, sightings.c.seen_at < seen_at
+    before = connection.scalar(select(func.max(sightings.c.seen_at)).where(*earlier))
+    return seen_at if before is not None and seen_at - before > SILENCE else _latest_return(connection, group.id)
+
+
+def _latest_return(connection: Connection, group_id: str) -> float | None:
+    seen_at = sightings.c.seen_at
+    gap = (seen_at - func.lag(seen_at).over(order_by=seen_at)).label("gap")
+    gaps = select(seen_at, gap).where(sightings.c.group_id == group_id).subquery()
+    latest: float | None = connection.scalar(select(func.max(gaps.c.seen_at)).where(gaps.c.gap > SILENCE))
+    return latest
 
 
 def _made_by_others(models: Sequence[str]) -> ColumnElement[bool]:

@@ -50,6 +50,15 @@ def set_stated_at(connection: Connection, image_id: str, stated_at: float | None
     connection.execute(UPDATE, {"image": image_id, "stated_at": stated_at})
 
 
+def set_pinned(connection: Connection, image_id: str, pinned: str | None) -> None:
+    connection.execute(UPDATE, {"image": image_id, "pinned": pinned})
+
+
+def lift_bans(connection: Connection, image_ids: Sequence[str]) -> None:
+    lifted = images.delete().where(images.c.id == bindparam("image"), images.c.state == State.REMOVED)
+    connection.execute(lifted, [{"image": image_id} for image_id in image_ids])
+
+
 def ban(connection: Connection, image_id: str) -> None:
     connection.execute(_INSERT, {"id": image_id, "state": State.REMOVED, "changed_at": time.time()}).all()
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from phylostream.detection.decision import Decision
 from phylostream.geometry import Affine
-from phylostream.store import donors, groups, images, index_log, news, stored_features, tables
+from phylostream.store import decision_log, donors, groups, images, index_log, news, stored_features, tables
 from phylostream.store.database import upsert
 from phylostream.store.index_log import Entry
 from phylostream.store.rows import ImageRow, State, pack_affine, unpack_affine
@@ -60,8 +60,14 @@ def absorb(connection: Connection, group_id: str, absorbed_id: str, to_frame: Af
     news.announce(connection, group_id, news.Absorbed(absorbed_id), position)
     news.hand_over(connection, absorbed_id, group_id)
     keep_apart(connection, group_id, kept_from(connection, absorbed_id))
+    decision_log.follow_merge(connection, absorbed_id, group_id)
     links = donors.touching(connection, [member.id for member in members])
     donors.announce(connection, [link for link in links if link.group_id == link.donor_group_id])
+
+
+def last_position(connection: Connection, group_id: str) -> int:
+    image = tables.images.c
+    return connection.scalar(select(func.max(image.position)).where(image.group_id == group_id)) or 0
 
 
 def kept_from(connection: Connection, group_id: str) -> Sequence[str]:
@@ -75,6 +81,11 @@ def are_kept_apart(connection: Connection, group_id: str, other_id: str) -> bool
 def keep_apart(connection: Connection, group_id: str, others: Sequence[str]) -> None:
     pairs = [pair for other in others for pair in ((group_id, other), (other, group_id))]
     upsert(connection, separations, [{"group_id": one, "other_id": other} for one, other in pairs])
+
+
+def stop_keeping_apart(connection: Connection, group_id: str, other_id: str) -> None:
+    pair = [group_id, other_id]
+    connection.execute(separations.delete().where(separations.c.group_id.in_(pair), separations.c.other_id.in_(pair)))
 
 
 def keep_searchable(connection: Connection, group_id: str) -> None:

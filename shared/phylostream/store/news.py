@@ -33,7 +33,7 @@ class Unhidden(Sighted):
 
 @dataclass(frozen=True)
 class Redated:
-    """The earliest date that is stated for an image has changed."""
+    """The earliest date that is stated for an image has changed, or the parent that a person set for it."""
 
     image_id: str
 
@@ -79,8 +79,16 @@ class Linked:
     user_ids: list[str] = field(default_factory=list)
 
 
+@dataclass(frozen=True)
+class Decided:
+    """A person has made or undone a decision that no other news tells of."""
+
+    decision_id: int
+
+
 Departure = Removed | Detached
-News = Sighted | Unhidden | Withdrawn | Redated | Absorbed | Founded | Departure | Outdated | Repaired | Linked
+Rework = Redated | Outdated | Repaired
+News = Sighted | Unhidden | Withdrawn | Absorbed | Founded | Departure | Rework | Linked | Decided
 
 _KINDS: dict[str, TypeAdapter[News]] = {kind.__name__.lower(): TypeAdapter(kind) for kind in News.__args__}
 _COLUMNS = ("image_id", "sighting_id")  # corrections look news up by these; its other fields are JSON
@@ -186,7 +194,7 @@ def unannounced(connection: Connection, after: int = 0) -> dict[int, str]:
 
 
 def corrections_waiting(connection: Connection) -> Sequence[int]:
-    kinds = "removed", "detached", "founded", "withdrawn", "unhidden", "linked"
+    kinds = "removed", "detached", "founded", "withdrawn", "unhidden", "linked", "decided", "absorbed"
     return connection.scalars(select(news.c.number).where(news.c.kind.in_(kinds))).all()
 
 

@@ -10,7 +10,8 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, bindparam, func, select
 
 from phylostream.errors import RejectedError
-from phylostream.messages import DeadLetter, Event, EventType, Position, Sighting, StageName, Update, storable
+from phylostream.messages import DeadLetter, Event, EventType, Position, Sighting, StageName, Update
+from phylostream.plain_text import storable
 from phylostream.redaction import redact, redacted
 from phylostream.store import marks
 from phylostream.store.rows import digest

@@ -13,14 +13,12 @@ from phylostream.store.database import NotFoundError
 from phylostream.store.rows import GroupRow, ImageRow, PlacementRow, SightingRow, State
 
 SIGHTINGS_PER_IMAGE = 20  # listed inside a group; the rest are paged
-TIMELINE_END = 1500  # sightings read from each end of a long timeline: more shows more, fewer loads faster
 
 
 class Sightings(Enum):
     """Which of a group's to read."""
 
     FIRST_OF_EACH_IMAGE = auto()  # in the order of arrival
-    BOTH_ENDS = auto()  # in the order of time
     ALL = auto()  # in the order of time
 
 
@@ -29,7 +27,7 @@ class PublishedGroup:
     row: GroupRow
     entries: list[PlacementRow]  # in the order of joining
     sightings: list[SightingRow]
-    sighting_counts: dict[str, int]  # by image; with BOTH_ENDS, of those that were read
+    sighting_counts: dict[str, int]  # by image
 
     def sightings_by_image(self) -> dict[str, list[SightingRow]]:
         found: dict[str, list[SightingRow]] = {entry.image_id: [] for entry in self.entries}
@@ -52,11 +50,6 @@ def read_group(connection: Connection, group_id: str, wanted: Sightings) -> Publ
     own, counts = sightings.SELECT.where(column.group_id == group.id), None
     if wanted is Sightings.ALL:
         rows = list(connection.execute(own.order_by(*sightings.IN_TIME)))
-    elif wanted is Sightings.BOTH_ENDS:
-        rows = list(connection.execute(own.order_by(*sightings.IN_TIME).limit(TIMELINE_END)))
-        if (rest := min(group.sighting_count - len(rows), TIMELINE_END)) > 0:
-            latest = own.order_by(*(key.desc() for key in sightings.IN_TIME)).limit(rest)
-            rows += reversed(connection.execute(latest).all())
     else:
         if group.sighting_count - group.size >= SIGHTINGS_PER_IMAGE:  # or else no image can have too many
             rank = func.row_number().over(partition_by=column.image_id, order_by=column.number).label("rank")

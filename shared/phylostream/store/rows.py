@@ -9,7 +9,7 @@ import numpy as np
 from sqlalchemy import Select, Table, select
 
 from phylostream.geometry import Affine, Member
-from phylostream.messages import Sighting
+from phylostream.messages import FoundSighting, Sighting
 from phylostream.phylogeny.describe.edits import Edits
 from phylostream.phylogeny.lineage import Placement
 
@@ -46,6 +46,7 @@ class ImageRow(NamedTuple):
     anchor_id: str | None
     stated_at: float | None
     observed_at: float | None
+    pinned: str | None
 
     @property
     def has_file(self) -> bool:
@@ -67,6 +68,7 @@ class PlacementRow(NamedTuple):
     anchor_id: str | None
     stated_at: float | None
     observed_at: float | None
+    pinned: str | None
     parent_id: str | None
     confidence: float | None
     edits: Edits | None
@@ -101,6 +103,8 @@ class GroupRow(NamedTuple):
     source_count: int
     first_seen_at: float | None
     last_seen_at: float | None
+    returned_at: float | None
+    doctored: bool
     model: str | None
 
 
@@ -139,6 +143,10 @@ class SightingRow(NamedTuple):
     def sighting(self) -> Sighting:
         return Sighting.model_construct(**self.fields)
 
+    @property
+    def found(self) -> FoundSighting:
+        return FoundSighting(**self.fields, image_id=self.image_id, seen_at=datetime.fromtimestamp(self.seen_at, UTC))
+
 
 def select_row(kind: Any, table: Table) -> Select[Any]:
     """The columns of a typed row, in its order."""
@@ -163,4 +171,4 @@ def unpack_affine(data: bytes) -> Affine:
 
 def _member(image_id: str, row: ImageRow | PlacementRow) -> Member:
     size, to_frame = (row.width, row.height), unpack_affine(row.to_frame)
-    return Member(image_id, size, to_frame, row.anchor_id, row.stated_at, row.observed_at)
+    return Member(image_id, size, to_frame, row.anchor_id, row.stated_at, row.observed_at, row.pinned)

@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 
 from sqlalchemy import Connection, bindparam, func, select
 
+from phylostream import terms
 from phylostream.messages import Sighting
 from phylostream.redaction import id_digest
 from phylostream.store.database import upsert
 from phylostream.store.rows import SightingRow, select_row
-from phylostream.store.tables import hidden_sightings, sightings, withdrawals
+from phylostream.store.tables import hidden_sightings, sighting_terms, sightings, withdrawals
 
 SELECT = select_row(SightingRow, sightings)
 IN_TIME = sightings.c.seen_at, sightings.c.number
@@ -17,6 +18,7 @@ IS_SHOWN = ~select(hidden_sightings).where(hidden_sightings.c.sighting_id == sig
 _THIS = sightings.c.sighting_id == bindparam("id")
 _GET, _UPDATE = SELECT.where(_THIS), sightings.update().where(_THIS)
 _INSERT = sightings.insert().returning(*SELECT.selected_columns)
+_INDEX = sighting_terms.insert()
 _PUBLISH = _UPDATE.where(IS_SHOWN).returning(*SELECT.selected_columns)
 _OF_IMAGE = SELECT.where(sightings.c.image_id == bindparam("image"), sightings.c.number > bindparam("after"))
 _PAGE = _OF_IMAGE.order_by(sightings.c.number).limit(bindparam("limit"))
@@ -35,7 +37,10 @@ def add(connection: Connection, sighting: Sighting, image_id: str, attempts: int
     times = {"observed_at": observed_at, "published_at": published_at, "seen_at": seen_at}
     times["claimed_at"] = sighting.claimed_at.timestamp() if sighting.claimed_at else None
     values = dict(sighting) | times | {"image_id": image_id, "attempts": attempts}
-    return SightingRow._make(connection.execute(_INSERT, values).one())
+    added = SightingRow._make(connection.execute(_INSERT, values).one())
+    found_by = terms.of_sighting(added.text, added.source, added.page_url, added.image_url)
+    connection.execute(_INDEX, {"number": added.number, "terms": " ".join(found_by)})
+    return added
 
 
 def set_attempts(connection: Connection, sighting_id: str, attempts: int) -> None:

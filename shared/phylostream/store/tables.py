@@ -12,12 +12,14 @@ from sqlalchemy import (
     Boolean,
     Column,
     Double,
+    ForeignKey,
     Index,
     Integer,
     LargeBinary,
     MetaData,
     Table,
     Text,
+    false,
     literal_column,
 )
 
@@ -43,6 +45,7 @@ def _member() -> list[Column[Any]]:
         Column("anchor_id", Text),
         Column("stated_at", Double),
         Column("observed_at", Double),
+        Column("pinned", Text),
     ]
 
 
@@ -108,6 +111,19 @@ sightings = Table(
 IS_GRAPHIC = sightings.c.graphic.is_not(None)
 Index("sightings_graphic", sightings.c.group_id, sqlite_where=IS_GRAPHIC, postgresql_where=IS_GRAPHIC)
 
+# What a sighting is found by. The migration that made it also made each database's own full-text index over it.
+sighting_terms = Table(
+    "sighting_terms",
+    metadata,
+    Column(
+        "number",
+        BigInteger().with_variant(Integer, "sqlite"),
+        ForeignKey(sightings.c.number, ondelete="CASCADE"),
+        primary_key=True,
+    ),
+    Column("terms", Text, nullable=False),
+)
+
 hidden_sightings = Table("hidden_sightings", metadata, Column("sighting_id", Text, primary_key=True))
 
 # Removed sightings, by the hash of their ids, so that a redelivery cannot bring one back.
@@ -129,9 +145,12 @@ groups = Table(
     _count("source_count"),
     Column("first_seen_at", Double),
     Column("last_seen_at", Double),
+    Column("returned_at", Double),  # the end of its latest long silence
+    Column("doctored", Boolean, nullable=False, server_default=false()),
     Column("model", Text),  # that made its matrix
     Column("active_at", Double),  # when a sighting of it last arrived, by our clock
     Index("groups_by_time", "last_seen_at"),
+    Index("groups_by_age", "first_seen_at"),
     Index("groups_by_sightings", "sighting_count", "last_seen_at"),
     sqlite_autoincrement=True,
 )
@@ -139,15 +158,49 @@ HAS_EDGES = groups.c.size > literal_column("1")  # written out, or SQLite would 
 Index("groups_by_model", groups.c.model, sqlite_where=HAS_EDGES, postgresql_where=HAS_EDGES)
 HAS_MEMBERS = groups.c.member_count > literal_column("0")
 Index("groups_by_activity", groups.c.active_at, sqlite_where=HAS_MEMBERS, postgresql_where=HAS_MEMBERS)
+IS_DOCTORED = groups.c.doctored.is_(True)
+Index("groups_doctored", groups.c.number, sqlite_where=IS_DOCTORED, postgresql_where=IS_DOCTORED)
+HAS_RETURNED = groups.c.returned_at.is_not(None)
+Index("groups_returned", groups.c.number, sqlite_where=HAS_RETURNED, postgresql_where=HAS_RETURNED)
 
 watches = Table(
     "watches",
     metadata,
     Column("image_id", Text, primary_key=True),
     Column("origin_id", Text, primary_key=True),
+    Column("actor", Text, primary_key=True),  # empty if it has no name, here and below
     Column("label", Text),
     Column("created_at", Double, nullable=False),
 )
+
+private_photos = Table(
+    "private_photos",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("actor", Text, primary_key=True),
+    Column("label", Text, nullable=False),
+    Column("created_at", Double, nullable=False),
+    Column("reduced", LargeBinary, nullable=False),
+)
+
+decisions = Table(
+    "decisions",
+    metadata,
+    _number(),
+    Column("kind", Text, nullable=False),
+    Column("actor", Text),
+    Column("created_at", Double),
+    Column("group_id", Text, index=True),
+    Column("other_group_id", Text, index=True),
+    Column("image_id", Text),
+    Column("verdict", Text),
+    Column("undone_by", BigInteger),
+    Column("replaced", Boolean, nullable=False, server_default=false()),  # by a later verdict on the same thing
+    Column("detail", JSON, nullable=False),
+    Column("effects", JSON, nullable=False),
+    sqlite_autoincrement=True,
+)
+STANDS = decisions.c.undone_by.is_(None) & ~decisions.c.replaced
 
 # Pairs of groups that a detach forbids to merge, each both ways round.
 separations = Table(

@@ -15,7 +15,7 @@ _INSERT = placements.insert()
 _UPDATE = placements.update().where(
     placements.c.group_id == bindparam("group"), placements.c.image_id == bindparam("image")
 )
-_MEMBER_COLUMNS = ("position", "width", "height", "to_frame", "anchor_id", "stated_at", "observed_at")
+_MEMBER_COLUMNS = ("position", "width", "height", "to_frame", "anchor_id", "stated_at", "observed_at", "pinned")
 
 
 def entries(connection: Connection, group_id: str) -> list[PlacementRow]:
@@ -62,8 +62,9 @@ def save(connection: Connection, group_id: str, joined: Sequence[ImageRow], grow
     upsert(connection, cells, states)
 
 
-def set_stated_at(connection: Connection, group_id: str, image: ImageRow) -> None:
-    connection.execute(_UPDATE, {"group": group_id, "image": image.id, "stated_at": image.stated_at})
+def redate(connection: Connection, group_id: str, image: ImageRow) -> None:
+    values = {"stated_at": image.stated_at, "pinned": image.pinned}
+    connection.execute(_UPDATE, {"group": group_id, "image": image.id} | values)
 
 
 def lost_in_merge(connection: Connection, absorbed_id: str, survivor_id: str) -> list[str]:

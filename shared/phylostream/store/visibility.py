@@ -3,6 +3,7 @@
 from sqlalchemy import Connection, select
 
 from phylostream.store.database import upsert
+from phylostream.store.decision_log import standing
 from phylostream.store.sightings import IS_SHOWN
 from phylostream.store.tables import IS_GRAPHIC, hidden_sightings, images, sightings
 
@@ -36,4 +37,4 @@ def is_graphic(connection: Connection, image_id: str) -> bool:
 
 def is_graphic_group(connection: Connection, group_id: str) -> bool:
     labelled = select(sightings.c.number).where(sightings.c.group_id == group_id, IS_GRAPHIC)
-    return connection.scalar(labelled.limit(1)) is not None
+    return connection.scalar(labelled.limit(1)) is not None or bool(standing(connection, group_id, ["graphic"]))

@@ -7,15 +7,20 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, select
 
 from phylostream.store.database import upsert
-from phylostream.store.rows import select_row
+from phylostream.store.rows import digest, select_row
 from phylostream.store.tables import images, watches
 
 
 class WatchRow(NamedTuple):
     image_id: str  # that carries it
-    origin_id: str  # the image that it was put on
+    origin_id: str  # the image or the private photo that it was put on
+    actor: str
     label: str | None
     created_at: float
+
+    @property
+    def key(self) -> str:
+        return digest(f"{self.image_id} {self.origin_id} {self.actor}")[:16]
 
 
 _SELECT = select_row(WatchRow, watches)
@@ -44,19 +49,24 @@ def is_carried_by(connection: Connection, image_id: str) -> bool:
     return connection.execute(_CARRIED, {"image": image_id}).first() is not None
 
 
-def add(connection: Connection, image_id: str, label: str) -> None:
-    if not is_carried_by(connection, image_id):
-        connection.execute(watches.insert(), WatchRow(image_id, image_id, label, time.time())._asdict())
+def add(connection: Connection, image_id: str, label: str, actor: str = "") -> None:
+    if not any(row.actor == actor for row in connection.execute(_CARRIED, {"image": image_id})):
+        put(connection, WatchRow(image_id, image_id, actor, label, time.time()))
 
 
-def end(connection: Connection, image_id: str) -> None:
-    """End the watch that was put on an image or, failing that, one that it has inherited."""
-    own, carried = watches.c.origin_id == image_id, watches.c.image_id == image_id
-    for which in (own & carried, own, carried):
-        if row := connection.execute(_SELECT.where(which).order_by(watches.c.created_at)).first():
-            this = watches.c.image_id == row.image_id, watches.c.origin_id == row.origin_id
-            connection.execute(watches.delete().where(*this))
-            return
+def put(connection: Connection, watch: WatchRow) -> None:
+    upsert(connection, watches, [watch._asdict()])
+
+
+def about(connection: Connection, image_id: str) -> list[WatchRow]:
+    """Those that were put on an image, and then those that it has inherited."""
+    either = _SELECT.where((watches.c.origin_id == image_id) | (watches.c.image_id == image_id))
+    found = map(WatchRow._make, connection.execute(either))
+    return sorted(found, key=lambda row: (row.origin_id != image_id, row.image_id != image_id, row.created_at))
+
+
+def end(connection: Connection, watch: WatchRow) -> None:
+    connection.execute(watches.delete().where(*(key == getattr(watch, key.name) for key in watches.primary_key)))
 
 
 def bequeath(connection: Connection, group_id: str, leaving: Collection[str]) -> None:
@@ -65,7 +75,7 @@ def bequeath(connection: Connection, group_id: str, leaving: Collection[str]) ->
         return
     members = connection.scalars(select(images.c.id).where(images.c.group_id == group_id).order_by(images.c.position))
     if heir := next((image_id for image_id in members.all() if image_id not in leaving), None):
-        inherited = {watch.origin_id: watch._replace(image_id=heir)._asdict() for watch in carried}
+        inherited = {(watch.origin_id, watch.actor): watch._replace(image_id=heir)._asdict() for watch in carried}
         upsert(connection, watches, list(inherited.values()))
 
 

@@ -73,5 +73,5 @@ def test_a_group_tells_of_credentials_and_stays_blurred_until_clicked(page, shar
     expect(page.get_by_text("One version carries Content Credentials.")).to_be_visible()
     expect(page.get_by_text("Declares AI generation")).to_be_visible()
     expect(page.locator("main img:not([src*=veiled])")).to_have_count(0)
-    page.locator(".preview img").click()
-    expect(page.locator("main img[src*=veiled]")).to_have_count(0)
+    page.locator(".preview image").click()
+    expect(page.locator("main img[src*=veiled], main image[href*=veiled]")).to_have_count(0)

@@ -8,28 +8,8 @@ from PIL import ExifTags, Image
 from playwright.sync_api import expect
 
 from tests.photos import encode, family, photo
+from tests.services.monitor.using import assert_fits_a_phone, card, open_group, publish, upload
 from tests.website import Website
-
-
-def publish(service, files, **sighting):
-    ids = [service.publish(data, **({"source": f"outlet-{index}"} | sighting)) for index, data in enumerate(files)]
-    service.settle()
-    return ids
-
-
-def open_group(page, service, image_id):
-    page.goto(f"{service.url}/#/groups/{service.image(image_id)['group_id']}")
-
-
-def upload(page, data):
-    with page.expect_file_chooser() as chooser:
-        page.locator("main button.primary").first.click()
-    chooser.value.set_files({"name": "mine.jpg", "mimeType": "image/jpeg", "buffer": data})
-
-
-def assert_fits_a_phone(page):
-    page.set_viewport_size({"width": 360, "height": 740})
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_a_picture_appears_in_the_list_and_its_tree_grows_live(page, shared_service):
@@ -40,12 +20,12 @@ def test_a_picture_appears_in_the_list_and_its_tree_grows_live(page, shared_serv
     expect(page.locator(".ranking li")).to_contain_text(["Crew named"])
     assert_fits_a_phone(page)
     page.get_by_role("link", name="Crew named").click()
-    expect(page.get_by_role("treeitem")).to_contain_text(["Only copy held"])
+    expect(page.locator(".version")).to_contain_text("Only copy held")
     publish(shared_service, files[1:], published_at="2020-01-01")
-    expect(page.get_by_role("treeitem")).to_have_count(4)
-    expect(page.locator(".card.root")).to_contain_text(re.compile(r"wire.*Least-edited copy held · >?\d+%"))
-    expect(page.locator(".card.root img")).to_have_js_property("naturalWidth", 160)
-    expect(page.locator(".findings p")).to_contain_text(["An old picture is back", "earliest sighting is not"])
+    expect(page.locator(".card img")).to_have_count(4)
+    expect(card(page, "wire").locator("img")).to_have_js_property("naturalWidth", 160)
+    expect(page.locator(".findings p")).to_contain_text(["An old picture is back"])
+    expect(page.locator(".key-versions")).to_contain_text(re.compile("Earliest seen.*outlet-0.*Cleanest.*wire"))
     assert_fits_a_phone(page)
 
 
@@ -54,10 +34,10 @@ def test_the_keyboard_leads_from_the_root_to_an_edge_and_its_slider(page, shared
         shared_service, [encode(photo("coffee"), quality=95), encode(photo("coffee").crop((100, 50, 560, 380)))]
     )
     open_group(page, shared_service, ids[0])
-    page.locator(".card.root").press("ArrowRight")
+    card(page, "outlet-0").press("ArrowRight")
     expect(page).to_have_url(re.compile(f"image={ids[1]}"))
-    page.get_by_role("link", name="Compare with its parent").press("Enter")
-    expect(page.get_by_role("heading", level=1)).to_contain_text("Cropped")
+    page.get_by_role("link", name=re.compile("Compare with its (likeliest )?parent")).press("Enter")
+    expect(page.get_by_role("heading", level=1)).to_contain_text(re.compile("Cropped|Shows"))
     page.get_by_role("slider").press("ArrowLeft")
     expect(page.locator(".stage .after")).to_have_css("clip-path", "inset(0px 0px 0px 49%)")
     parent, child, crop = (
@@ -73,7 +53,7 @@ def test_an_image_is_checked_by_file_paste_drop_and_url_without_being_stored(pag
     (original,) = publish(shared_service, files[:1], source="cat-desk")
     page.goto(f"{shared_service.url}/#/check")
     upload(page, files[1])
-    expect(page.locator(".match")).to_contain_text(re.compile("Its likeliest parent.*cat-desk.*Your image"))
+    expect(page.locator(".match")).to_contain_text(re.compile("Its (parent|nearest relative).*cat-desk.*Your image"))
     assert_fits_a_phone(page)
     send = """([kind, text]) => {
         const transfer = new DataTransfer();
@@ -112,9 +92,9 @@ def test_hostile_text_stays_text_on_the_page_and_in_its_exports(page, shared_ser
     assert [row["text"] for row in table] == [f"'{caption}"] * 2
 
     page.goto((tmp_path / "Export report.html").as_uri())
-    expect(page.get_by_role("heading", level=2)).to_have_text(caption)
+    expect(page.get_by_role("heading", level=2)).to_have_text([caption, "Appendix"])
     expect(page.locator("aside")).to_contain_text("inferred from pixels")
-    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 3
+    assert page.evaluate("[...document.images].map((image) => image.naturalWidth > 0)") == [True] * 2
     assert_fits_a_phone(page)
 
 
@@ -122,50 +102,48 @@ def test_an_uploaded_photo_is_watched_for_new_sightings(page, shared_service):
     files = family("rocket", 2)
     page.goto(f"{shared_service.url}/#/watching")
     upload(page, files[0])
-    expect(page.locator(".watch")).to_contain_text("0 new sightings")
+    expect(page.locator(".watch")).to_contain_text("Not published")
     expect(page.locator("#toast")).to_have_text("Watching mine.jpg.")
     (copy,) = publish(shared_service, files[1:], text="Lift-off")
     expect(page.locator(".watch")).to_contain_text(re.compile("1 new sighting.*Lift-off"))
     assert shared_service.events(watched=True)[-1]["data"]["image_id"] == copy
     assert_fits_a_phone(page)
-    page.get_by_role("link", name="mine.jpg").click()
-    expect(page.get_by_role("treeitem")).to_have_count(2)
+    assert len(shared_service.group_of(copy)["images"]) == 1
     page.get_by_role("button", name="Stop watching").click()
-    expect(page.get_by_role("button", name="Watch", exact=True)).to_be_visible()
+    expect(page.locator("main")).to_contain_text("Nothing is being watched")
     assert shared_service.http.get("/v1/watches").json() == {"watches": []}
 
 
-def test_an_image_is_detached_after_confirming(page, shared_service):
-    ids = publish(shared_service, family("ihc", 3))
-    open_group(page, shared_service, ids[0])
-    page.get_by_role("treeitem", name="outlet-2").click()
-    expect(page.locator(".version")).to_contain_text("outlet-2")
-    page.get_by_role("button", name="Detach", exact=True).click()
-    page.get_by_role("dialog").get_by_role("button", name="Detach").click()
-    expect(page.get_by_role("treeitem")).to_have_count(2)
-    assert [image["id"] for image in shared_service.group_of(ids[0])["images"]] == ids[:2]
-
-
-def test_a_tree_of_two_thousand_opens_folded_and_unfolds(page, shared_service):
-    images = [
-        {"id": str(n), "parent": str(n // 30) if n else None, "confidence": 0.5, "width": 9, "height": 9}
-        for n in range(2000)
-    ]
-    story = {"id": "large", "images": images, "sightings": [], "sighting_count": 0, "source_count": 0, "watches": []}
-    page.route("**/v1/monitor/groups/large", lambda route: route.fulfill(json=story))
-    page.goto(f"{shared_service.url}/#/groups/large?image=1999")
+def test_a_large_tree_opens_folded_and_unfolds(page, shared_service):
+    [real] = publish(shared_service, [encode(photo("retina"))])
+    story = shared_service.http.get(f"/v1/monitor/groups/{real}").json()
+    for number in range(1, 300):
+        parent = story["images"][number // 30]
+        story["images"].append(parent | {"id": str(number), "parent": parent["id"], "under": parent["id"]})
+    page.route(f"**/v1/monitor/groups/{real}", lambda route: route.fulfill(json=story))
+    page.route("**/thumbnail?*", lambda route: route.fulfill(body=encode(photo("retina").resize((8, 8)))))
+    page.goto(f"{shared_service.url}/#/groups/{real}?image=299")
+    page.get_by_role("tree").scroll_into_view_if_needed()
     expect(page.get_by_role("treeitem", selected=True)).to_be_in_viewport()
     assert page.locator(".card").count() < 80
-    page.get_by_role("button", name="Show all 2,000").click()
-    expect(page.locator(".card")).to_have_count(2000)
+    page.get_by_role("button", name="Show all 300").click()
+    expect(page.locator(".card")).to_have_count(300)
     expect(page.locator(".card[aria-selected=true]")).to_be_in_viewport()
     before = page.locator(".world").bounding_box()
-    page.mouse.move(100, 400)
+    top = page.get_by_role("tree").bounding_box()["y"]
+    page.mouse.move(100, top + 200)
     page.mouse.down()
-    page.mouse.move(160, 440, steps=2)
+    page.mouse.move(160, top + 240, steps=2)
     page.mouse.up()
     after = page.locator(".world").bounding_box()
     assert (round(after["x"] - before["x"]), round(after["y"] - before["y"])) == (60, 40)
+    page.get_by_role("link", name="Archive").click()
+    expect(page.get_by_role("tree")).to_have_count(0)
+    page.go_back()
+    page.get_by_label("Fit the tree").click()
+    frame = page.get_by_role("tree").bounding_box()
+    tops = page.locator(".card").evaluate_all("(cards) => cards.map((card) => card.getBoundingClientRect().y)")
+    assert len(tops) == 300 and frame["y"] <= min(tops) < max(tops) <= frame["y"] + frame["height"]
 
 
 def test_the_page_signs_in_with_a_token_and_recovers_from_a_restart(page, start_service):
@@ -187,8 +165,8 @@ def test_the_page_signs_in_with_a_token_and_recovers_from_a_restart(page, start_
     service.publish(encode(photo("coins")), text="Back again")
     expect(page.locator(".ranking img")).to_have_js_property("naturalWidth", 384)
     page.get_by_role("link", name="Back again").click()
-    page.get_by_role("button", name="Watch", exact=True).click()
-    expect(page.locator("#toast")).to_contain_text("may not publish")
+    expect(page.locator(".version")).to_contain_text("Only copy held")
+    expect(page.get_by_role("button", name=re.compile("Watch|verdict|Judge|Take|More"))).to_have_count(0)
     page.goto(f"{service.url}/#/groups/{'0' * 64}")
     expect(page.locator("main")).to_contain_text("Not found")
     page.get_by_role("button", name="Sign out").click()

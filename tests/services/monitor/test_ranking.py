@@ -3,10 +3,9 @@ from random import Random
 
 import pytest
 
-from phylostream.store import ranking, reading
+from phylostream.store import ranking
 from phylostream.store.database import Database
 from phylostream.store.tables import groups, placements, sightings
-from phylostream_services.monitor import views
 from phylostream_services.monitor.views import spreading
 
 
@@ -72,9 +71,12 @@ def test_a_placeholder_does_not_top_the_list(connection):
     assert ranked(connection) == ["news", "logo of two sister outlets", "one outlet's edits", "single", "placeholder"]
 
 
-def test_a_long_timeline_keeps_both_its_ends(connection, monkeypatch):
-    monkeypatch.setattr(reading, "TIMELINE_END", 2)
-    add(connection, "long", "abcdef", hours_ago=[6, 5, 4, 3, 2, 1])
-    add(connection, "short", "abc", hours_ago=[3, 2, 1])
-    for name, expected in [("long", "abef"), ("short", "abc")]:
-        assert "".join(seen["source"] for seen in views.story(connection, name)["sightings"]) == expected
+def test_a_picture_that_is_back_shows_what_is_spreading_now_and_counts_only_that(connection):
+    add(connection, "old", "abcdeff", hours_ago=[90_000, 89_999, 89_998, 0.5, 0.4, 0.3, 0.2], versions=3)
+    connection.execute(groups.update().values(returned_at=time.time() - 1800))
+    is_recent = sightings.c.seen_at > time.time() - 3600
+    connection.execute(sightings.update().values(text="Sandy, 2012"))
+    connection.execute(sightings.update().where(is_recent).values(text="Today's storm", image_id="new"))
+    [row] = spreading(connection, 1, "f", 10)["groups"]
+    assert (row["caption"], row["image"], row["resurfaced"]) == ("Today's storm", "new", True)
+    assert (row["sightings"], row["sources"], row["versions"], row["at_source"]) == (4, 3, 1, 2)

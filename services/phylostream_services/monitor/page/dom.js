@@ -2,7 +2,8 @@
 
 function fill(element, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element[name] = value;
+    // A handler that happened to return false would cancel its event.
+    if (name.startsWith("on")) element[name] = (event) => void value(event);
     else if (name === "style") Object.assign(element.style, value);
     else if (value != null && value !== false) element.setAttribute(name, value === true ? "" : value);
   }

@@ -1,18 +1,30 @@
 // Keeping a view current. An event only says "look again": the view reloads its data, so a lost event loses nothing.
 
-import { withQuery } from "./api.js";
+import { request, withQuery } from "./api.js";
 
-const PAUSE_MS = 600; // between reloads while events pour in; a slow reload earns a longer one
+const PAUSE_MS = { least: 600, most: 3000 }; // between reloads while events pour in; a slow reload earns a longer one
 const RETRY_MS = 2000;
+const PULSE_MS = 3000; // an open stream proves nothing of a service that hangs, and a changed watch gives no event
 const IDLE_MS = 60_000; // periods slide and "5 minutes ago" ages, events or not
 
-function showConnection(state, label) {
-  Object.assign(document.getElementById("connection"), { className: state, textContent: label });
+const pause = (milliseconds) => new Promise((resume) => setTimeout(resume, milliseconds));
+
+function showConnection(className, textContent) {
+  Object.assign(document.getElementById("connection"), { className, textContent });
 }
 
 /** Run `reload` now, and again after the events that match `filter`, until `signal` aborts. */
 export async function keepCurrent(reload, { filter = {}, signal, onError }) {
-  let stream, retry, busy, stale;
+  let stream, retry, busy, stale, watches;
+  let [answering, staleSince] = [true, null];
+
+  function showState() {
+    if (signal.aborted) return showConnection("", "");
+    if (stream?.readyState !== EventSource.OPEN) return showConnection("lost", "Reconnecting…");
+    if (!answering) return showConnection("lost", "Not answering");
+    if (staleSince && performance.now() - staleSince > PULSE_MS) return showConnection("lost", "Catching up…");
+    return showConnection("live", "Live");
+  }
 
   async function refresh() {
     stale = true;
@@ -21,13 +33,31 @@ export async function keepCurrent(reload, { filter = {}, signal, onError }) {
     while (stale && !signal.aborted) {
       stale = false;
       const started = performance.now();
-      await reload().catch((error) => {
-        if (error.status >= 400 && error.status < 500 && error.status !== 429) onError(error);
-        else stale = !document.hidden;
-      });
-      await new Promise((resume) => setTimeout(resume, Math.max(PAUSE_MS, 3 * (performance.now() - started))));
+      staleSince ??= started;
+      try {
+        await reload();
+        staleSince = null;
+        showState();
+      } catch (error) {
+        if (error.mayPass) stale = !document.hidden;
+        else onError(error);
+      }
+      await pause(Math.min(PAUSE_MS.most, Math.max(PAUSE_MS.least, 3 * (performance.now() - started))));
     }
     busy = false;
+  }
+
+  async function feelPulse() {
+    while (!signal.aborted) {
+      const pulse =
+        document.hidden || (await request("monitor/pulse", { signal, patience: PULSE_MS }).catch(() => null));
+      if (pulse !== true) {
+        if (pulse && (!answering || pulse.watches !== (watches ?? pulse.watches))) refresh();
+        [answering, watches] = [Boolean(pulse), pulse?.watches ?? watches];
+        if (!signal.aborted && stream?.readyState !== EventSource.CONNECTING) showState();
+      }
+      await pause(PULSE_MS);
+    }
   }
 
   function disconnect() {
@@ -40,13 +70,11 @@ export async function keepCurrent(reload, { filter = {}, signal, onError }) {
     if (document.hidden) return; // browsers allow six connections to a host, across all tabs
     stream = new EventSource(withQuery("v1/events", filter));
     stream.onmessage = refresh;
-    stream.onopen = () => {
-      showConnection("live", "Live");
-      refresh();
-    };
+    stream.onopen = refresh;
     stream.onerror = () => {
-      showConnection("lost", "Reconnecting…");
       disconnect(); // the browser's own retries stop for good at a proxy's first 502
+      showState();
+      refresh(); // which finds out whether the user has been signed out
       retry = setTimeout(connect, RETRY_MS);
     };
   }
@@ -54,11 +82,12 @@ export async function keepCurrent(reload, { filter = {}, signal, onError }) {
   await reload();
   if (signal.aborted) return;
   connect();
+  feelPulse();
   const idle = setInterval(() => document.hidden || refresh(), IDLE_MS);
   document.addEventListener("visibilitychange", connect, { signal });
   signal.addEventListener("abort", () => {
     disconnect();
     clearInterval(idle);
-    showConnection("", "");
+    showState();
   });
 }

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 
-from phylostream.curation import rejections
+from phylostream.curation import rejections, watching
 from phylostream.detection.detector import Decision
 from phylostream.errors import RejectedError, UnreadableImageError
 from phylostream.features.extraction import Features
 from phylostream.stages.description import Description
+from phylostream.stages.detector.lookout import Lookout
 from phylostream.stages.detector.stored_index import StoredIndex
 from phylostream.stages.records import Extracted, GroupNews, Note, Record
 from phylostream.stages.stage import Stage
@@ -22,6 +23,7 @@ class DetectorStage(Stage):
     def __init__(self, store: Store, index: StoredIndex, on_decision: Callable[[Decision], None] | None = None) -> None:
         super().__init__(store)
         self._index = index
+        self._lookout = Lookout()
         self._on_decision = on_decision
         self._last_written = -1  # in the index log
 
@@ -34,14 +36,18 @@ class DetectorStage(Stage):
                 return [GroupNews(group_id=image.group_id)] if image and image.group_id else []
             features = stored_features.get(connection, image.id)
             is_watched = watches.is_carried_by(connection, image.id)
+            self._lookout.catch_up(connection)
             taking_over = index_log.last_sequence(connection) != self._last_written
         if taking_over:  # an image that killed the last detector is the first that the next one meets
             attempts = self.count_attempt(image.id, image.attempts)
             with self.store.database.write() as connection:
                 images.set_attempts(connection, image.id, attempts)
-        decision, sequence = self._index.decide(features or self._describe_again(image.id), closely=is_watched)
+        features = features or self._describe_again(image.id)
+        decision, sequence = self._index.decide(features, closely=is_watched)
+        photo_ids = self._lookout.photos_like(features)
         with self.store.database.write() as connection:
             group_id = self._commit(connection, image.id, decision, sequence)
+            watching.watch_copies(connection, photo_ids, image.id)
         if self._on_decision:
             self._on_decision(decision)
         return [GroupNews(group_id=group_id)]

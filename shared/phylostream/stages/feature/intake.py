@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from phylostream.errors import RejectedError
-from phylostream.messages import Hiding, Position, Sighting, Withdrawal, storable
+from phylostream.messages import Hiding, Position, Sighting, Withdrawal
+from phylostream.plain_text import storable
 from phylostream.redaction import stored_id
 from phylostream.sighting_fields import FIELDS, address_of, parse_sighting
 from phylostream.source_health import HealthReport

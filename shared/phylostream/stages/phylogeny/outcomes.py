@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from phylostream.curation.rebuilds import FAILED
 from phylostream.geometry import Member
+from phylostream.phylogeny.appraisal import DOCTORING, appraise
 from phylostream.phylogeny.draft import JITTER
 from phylostream.phylogeny.lineage import MODEL, Growth, Lineage, Placement
 from phylostream.store.rows import ImageRow, PlacementRow
@@ -27,6 +28,7 @@ class Outcome:
     left: list[str]  # images that are no longer in the tree
     size: int
     root_id: str | None
+    doctored: bool
     model: str
     lineage: Lineage | None  # to go on from; None if the stored matrix is replaced by that of `growth`
 
@@ -43,7 +45,7 @@ def grown(lineage: Lineage, changes: Changes, model: str | None, add: Add) -> Ou
     after = lineage.placements
     touched = {image_id: after[image_id] for growth in growths for image_id in growth.changes}
     changed = {image_id: placed for image_id, placed in touched.items() if placed != before.get(image_id)}
-    return Outcome(_joined(growths, changed), left, len(after), _root(after), MODEL, lineage)
+    return Outcome(_joined(growths, changed), left, len(after), _root(after), _is_doctored(after), MODEL, lineage)
 
 
 def rebuilt(lineage: Lineage, entries: Sequence[PlacementRow], changes: Changes, add: Add) -> Outcome:
@@ -51,12 +53,12 @@ def rebuilt(lineage: Lineage, entries: Sequence[PlacementRow], changes: Changes,
     before = {entry.image_id: entry.placement for entry in entries}
     members = {entry.image_id: entry.member for entry in entries if entry.image_id not in changes.departed}
     if (redated := changes.redated) and redated.id in members:
-        members[redated.id] = replace(members[redated.id], stated_at=redated.stated_at)
+        members[redated.id] = replace(members[redated.id], stated_at=redated.stated_at, pinned=redated.pinned)
     growths = [add(lineage, member) for member in [*members.values(), *(image.member for image in changes.joining)]]
     after = lineage.placements
     changed = {image_id: placed for image_id, placed in after.items() if _differs(placed, before.get(image_id))}
     left = sorted(changes.departed & before.keys())
-    return Outcome(_joined(growths, changed), left, len(after), _root(after), MODEL, None)
+    return Outcome(_joined(growths, changed), left, len(after), _root(after), _is_doctored(after), MODEL, None)
 
 
 def guessed(entries: Sequence[PlacementRow], changes: Changes) -> Outcome:
@@ -71,7 +73,8 @@ def guessed(entries: Sequence[PlacementRow], changes: Changes) -> Outcome:
     if root_id and (homes or len(after) == 1):
         after[root_id] = Placement(None, 0.0 if len(after) > 1 else None, None)
     changed = {image_id: placed for image_id, placed in after.items() if placed != before.get(image_id)}
-    return Outcome(Growth(changed, {}, {}), sorted(changes.departed & before.keys()), len(after), root_id, FAILED, None)
+    left = sorted(changes.departed & before.keys())
+    return Outcome(Growth(changed, {}, {}), left, len(after), root_id, _is_doctored(after), FAILED, None)
 
 
 def _nearest_staying_ancestor(tree: Mapping[str, Placement], image_id: str, departed: set[str]) -> str | None:
@@ -93,6 +96,11 @@ def _differs(new: Placement, old: Placement | None) -> bool:
 def _joined(growths: Sequence[Growth], changes: dict[str, Placement]) -> Growth:
     nodes = {image_id: data for growth in growths for image_id, data in growth.nodes.items()}
     return Growth(changes, nodes, {pair: data for growth in growths for pair, data in growth.cells.items()})
+
+
+def _is_doctored(tree: Mapping[str, Placement]) -> bool:
+    kinds = (patch.get("kind") for placed in tree.values() if placed.edits for patch in placed.edits.get("altered", []))
+    return any(kind in DOCTORING for kind in kinds) and bool(appraise(tree).doctored)
 
 
 def _root(tree: Mapping[str, Placement]) -> str | None:

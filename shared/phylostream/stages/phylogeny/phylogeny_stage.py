@@ -157,7 +157,7 @@ def _save(connection: Connection, group_id: str, changes: Changes, outcome: Outc
         trees.delete_members(connection, group_id, outcome.left)
     trees.save(connection, group_id, changes.joining, outcome.growth)
     if changes.redated:
-        trees.set_stated_at(connection, group_id, changes.redated)
+        trees.redate(connection, group_id, changes.redated)
 
 
 def _check_current(connection: Connection, group: GroupRow, item: news.Item) -> None:

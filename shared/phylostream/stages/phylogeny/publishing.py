@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from phylostream.curation import verdicts
 from phylostream.messages import MAX_CHANGES, Change, EventType, Update
 from phylostream.phylogeny.lineage import Placement
 from phylostream.stages.phylogeny.outcomes import Changes, Outcome
-from phylostream.store import donors, groups, news, outbox, sightings, trees, watches
+from phylostream.store import decision_log, donors, groups, news, outbox, sightings, trees, watches
 from phylostream.store.database import Connection
 from phylostream.store.rows import GroupRow
 
@@ -22,9 +23,10 @@ EVENT_TYPES: dict[type, EventType] = {
     news.Outdated: "phylostream.group.rebuilt.v1",
     news.Repaired: "phylostream.group.rebuilt.v1",
     news.Linked: "phylostream.group.linked.v1",
+    news.Decided: "phylostream.decision.made.v1",
 }
 # An image that left before it was ever placed is news to nobody, and nor is a tree that came out the same.
-_ONLY_IF_CHANGED = news.Departure | news.Redated | news.Outdated | news.Repaired | news.Linked
+_ONLY_IF_CHANGED = news.Departure | news.Rework | news.Linked
 
 
 def publish(
@@ -97,11 +99,15 @@ def _cause_and_totals(
             sighting = sightings.publish(connection, sighting_id, group.id)
             cause = {"image_id": image_id, "sighting": sighting and sighting.sighting, "detection": detection}
             if sighting:
+                cause["verdicts"] = verdicts.of_copy(connection, group.id, image_id, sighting.text) or None
                 return cause, groups.totals_with(connection, group, sighting)
         case news.Withdrawn(image_id, sighting_id) | news.Removed([image_id], str(sighting_id)):
             cause = {"image_id": image_id, "removed_sighting_id": sighting_id}
         case news.Redated(image_id):
             cause = {"image_id": image_id}
+        case news.Decided(decision_id):
+            made = decision_log.get(connection, decision_id)
+            cause = {"decision": made and made.decision}
     return cause, groups.recount(connection, group.id)
 
 
@@ -109,6 +115,7 @@ def _with_tree(group: GroupRow, asked: Changes, outcome: Outcome) -> GroupRow:
     return group._replace(
         size=outcome.size,
         root_id=outcome.root_id,
+        doctored=outcome.doctored,
         model=outcome.model,
         tree_revision=group.tree_revision + 1,
         position=asked.joining[-1].position if asked.joining else group.position,

@@ -47,7 +47,7 @@ export class Camera {
   zoom(factor, pointer) {
     const box = this.frame.getBoundingClientRect();
     const [x, y] = pointer ? [pointer.clientX - box.x, pointer.clientY - box.y] : [box.width / 2, box.height / 2];
-    const scale = Math.min(ZOOM.most, Math.max(ZOOM.least, this.scale * factor));
+    const scale = Math.min(ZOOM.most, Math.max(Math.min(ZOOM.least, this.scale), this.scale * factor));
     this.steered = true;
     this.#move(x - ((x - this.x) * scale) / this.scale, y - ((y - this.y) * scale) / this.scale, scale);
   }
@@ -56,7 +56,7 @@ export class Camera {
   fit(size, focus, { whole = false } = {}) {
     const [width, height] = [this.frame.clientWidth, this.frame.clientHeight];
     const fitting = Math.min((width - 2 * MARGIN) / size.width, (height - 2 * MARGIN) / size.height, ZOOM.fitted);
-    const scale = Math.max(fitting, whole ? ZOOM.least : ZOOM.legible);
+    const scale = whole ? fitting : Math.max(fitting, ZOOM.legible);
     const offset = (room, length, centre) =>
       length * scale <= room - MARGIN
         ? (room - length * scale) / 2

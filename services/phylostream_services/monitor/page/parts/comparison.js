@@ -3,10 +3,19 @@
 import { thumbnailUrl } from "../api.js";
 import { html, svg } from "../dom.js";
 
-const picture = ({ id, width, height }) =>
-  svg("image", { href: thumbnailUrl(id, "large"), width, height, preserveAspectRatio: "none" });
+const picture = ({ id, width, height }, size = "large") =>
+  svg("image", { href: thumbnailUrl(id, size), width, height, preserveAspectRatio: "none" });
 
-const outline = (kind, box) => svg("rect", { class: `outline ${kind}`, ...box });
+const outline = (kind, { x, y, width, height }) => svg("rect", { class: `outline ${kind}`, x, y, width, height });
+
+const drawing = (image, label, ...content) =>
+  svg("svg", { viewBox: `0 0 ${image.width} ${image.height}`, role: "img", "aria-label": label }, content);
+
+/** A version with boxes drawn on it. */
+export function marked(image, boxes, label) {
+  const outlines = boxes.map((box) => outline("altered", box));
+  return drawing(image, label, picture(image, "medium"), outlines);
+}
 
 const cropOutline = (edits) => edits?.crop && outline("crop", edits.crop);
 const regionOutlines = (edits) =>
@@ -22,22 +31,18 @@ function toChild([[a, c, e], [b, d, f]]) {
 
 /** Each version as it was published. */
 export function outlined({ parent, child }, edits) {
-  const draw = (image, label, outlines) =>
-    svg(
-      "svg",
-      { viewBox: `0 0 ${image.width} ${image.height}`, role: "img", "aria-label": label },
-      picture(image),
-      outlines,
-    );
   return {
-    parent: draw(parent, "The parent", cropOutline(edits)),
-    child: draw(child, "The copy", regionOutlines(edits)),
+    parent: drawing(parent, "The parent", picture(parent), cropOutline(edits)),
+    child: drawing(child, "The copy", picture(child), regionOutlines(edits)),
   };
 }
 
-/** The child laid over its parent, in the parent's frame, with a divider to drag. */
-export function slider({ parent, child, alignment }, edits) {
-  const transform = toChild(alignment).inverse();
+/** The child laid over its parent, with a divider to drag. Of a mirrored pair it is the parent that is turned round. */
+export function slider({ parent, child, alignment }, edits, sides) {
+  const toParent = toChild(alignment).inverse();
+  const isMirrored = toParent.a * toParent.d < toParent.b * toParent.c;
+  const turn = isMirrored ? new DOMMatrix([-1, 0, 0, 1, parent.width, 0]) : new DOMMatrix();
+  const transform = turn.multiply(toParent);
   const corners = [
     [0, 0],
     [child.width, 0],
@@ -60,16 +65,20 @@ export function slider({ parent, child, alignment }, edits) {
     min: 0,
     max: 100,
     value: 50,
-    "aria-label": "Divider between the parent and the copy",
+    "aria-label": "Divider between the two versions",
   });
   const stage = html(
     "div.stage",
     {},
-    layer("before", picture(parent)),
+    layer("before", svg("g", { transform: turn }, picture(parent))),
     layer("after", svg("g", { transform }, picture(child))),
-    layer("outlines", cropOutline(edits), svg("g", { transform }, regionOutlines(edits))),
-    html("span.side", {}, "Parent"),
-    html("span.side.right", {}, "Copy"),
+    layer(
+      "outlines",
+      svg("g", { transform: turn }, cropOutline(edits)),
+      svg("g", { transform }, regionOutlines(edits)),
+    ),
+    html("span.side", {}, sides[0] + (isMirrored ? ", mirrored here" : "")),
+    html("span.side.right", {}, sides[1]),
     range,
     html("div.divider"),
   );
@@ -85,7 +94,7 @@ export function slider({ parent, child, alignment }, edits) {
     edits?.crop && html("span.key.crop", {}, "Kept by the crop"),
     regionOutlines(edits).length && html("span.key.altered", {}, "Added or altered"),
   ];
-  const hint = html("span", {}, "Drag the divider. The copy is put back in its parent's frame.");
+  const hint = html("span", {}, "Drag the divider. The two are laid exactly over each other.");
   const footer = html(
     "footer",
     {},

@@ -1,9 +1,9 @@
-// Loading, empty and error states, and asking before something that cannot be undone.
+// Loading, empty and error states.
 
 import { html, put } from "../dom.js";
 import { sentence } from "../format.js";
 
-const TOAST_MS = 6000;
+const TOAST_MS = 12_000;
 let toastTimer;
 
 export const loading = (label = "Loading…") => html("p.loading", { role: "status" }, label);
@@ -17,8 +17,8 @@ export function heading(title, lead, ...controls) {
   return html("header.heading", {}, words, html("div.controls", {}, controls));
 }
 
-export function toast(text) {
-  const element = put(document.getElementById("toast"), text);
+export function toast(...content) {
+  const element = put(document.getElementById("toast"), content);
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => put(element), TOAST_MS);
 }
@@ -32,15 +32,5 @@ export async function attempt(action, { quiet = false } = {}) {
   }
 }
 
-export function confirmed(title, text, verb) {
-  const buttons = [html("button", { autofocus: true }, "Cancel"), html("button.primary", { value: "yes" }, verb)];
-  const form = html("form.controls", { method: "dialog" }, buttons);
-  const dialog = html("dialog", { "aria-label": title }, html("h2", {}, title), html("p", {}, text), form);
-  document.body.appendChild(dialog).showModal();
-  return new Promise((resolve) => {
-    dialog.onclose = () => {
-      dialog.remove();
-      resolve(dialog.returnValue === "yes");
-    };
-  });
-}
+/** A click handler that ignores the second of a double click, which may land on what has taken its button's place. */
+export const once = (action) => (event) => event.detail > 1 || attempt(action);

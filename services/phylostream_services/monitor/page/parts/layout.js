@@ -9,7 +9,7 @@ const PAGE = 12; // children that a card shows at first in a folded tree, and th
 export function link(images) {
   const nodes = new Map(images.map((image) => [image.id, { image, children: [], weight: 1 }]));
   for (const node of nodes.values()) {
-    node.parent = nodes.get(node.image.parent);
+    node.parent = nodes.get(node.image.under);
     node.parent?.children.push(node);
   }
   const order = [...nodes.values()].filter((node) => !node.parent);
@@ -20,8 +20,8 @@ export function link(images) {
 
 const heaviest = (nodes) => nodes.toSorted((a, b) => b.weight - a.weight);
 
-/** The nodes to draw: the heaviest branches, and the paths to the `pinned` ids. */
-export function choose(nodes, pinned) {
+/** The nodes to draw: the heaviest branches, and the paths to the `opened` ids. */
+export function choose(nodes, opened) {
   if (nodes.size <= BUDGET) return new Set(nodes.values());
   const shown = new Set();
   let frontier = [...nodes.values()].filter((node) => !node.parent);
@@ -30,7 +30,7 @@ export function choose(nodes, pinned) {
     shown.add(node);
     frontier = heaviest([...frontier, ...heaviest(node.children).slice(0, PAGE / 2)]);
   }
-  for (const id of pinned) for (let node = nodes.get(id); node && !shown.has(node); node = node.parent) shown.add(node);
+  for (const id of opened) for (let node = nodes.get(id); node && !shown.has(node); node = node.parent) shown.add(node);
   return shown;
 }
 

@@ -26,7 +26,8 @@ export function linkedPage({ url, title, outlet, published_at: date, pictures, u
       {},
       html("h2", { dir: "auto" }, title || "A page with no title"),
       html("p.byline", {}, outward(url, outlet), html("span.muted", {}, about)),
-      unavailable.length > 0 && html("p.problem", {}, `${count(unavailable.length, "other")} could not be had just now.`),
+      unavailable.length > 0 &&
+        html("p.problem", {}, `${count(unavailable.length, "other")} could not be had just now.`),
       html("div.choices", { role: "group", "aria-label": "The page's pictures" }, choices),
     ),
     answer,

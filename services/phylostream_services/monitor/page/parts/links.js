@@ -96,7 +96,10 @@ function diagram(links, address) {
   const parts = links.map((link, index) => {
     const source = fitted(link.donor, left, rows.indexOf(link) * row + 4, WIDTH - left, row - 8);
     const [here, there] = [whole.place(link.composite.box), source.place(link.donor.box)];
-    const [from, to] = [here.y + here.height * (0.35 + (0.3 * (rows.indexOf(link) + 0.5)) / links.length), there.y + there.height / 2];
+    const [from, to] = [
+      here.y + here.height * (0.35 + (0.3 * (rows.indexOf(link) + 0.5)) / links.length),
+      there.y + there.height / 2,
+    ];
     const join = `M${here.x + here.width} ${from}H${COMPOSITE_WIDTH}C${left - 30} ${from} ${left - 40} ${to} ${left} ${to}H${there.x}`;
     return svg(
       "g",

@@ -1,19 +1,19 @@
 // A group's tree. Cards outlive updates, so that they glide to their new places and keep the keyboard's focus.
 
 import { html, put, svg } from "../dom.js";
-import { count, dimensions, percent, sentence, sourceOf, SURE } from "../format.js";
+import { count, dimensions, percent, sentence, SURE } from "../format.js";
 import { Camera } from "./camera.js";
 import { arrange, CARD, choose, link, nextPage } from "./layout.js";
-import { thumbnail } from "./pieces.js";
+import { nameOf, thumbnail } from "./pieces.js";
 
 const ZOOM_STEP = 1.3;
 const STEM = 12; // from a card to the trunk of its children
+const UNSEEN = "unseen"; // what the monitor hangs a version under when it held none of its ancestors
 const FEW = 20; // new cards that are still worth drawing the eye to
 
 export class Tree {
   #elements = new Map();
-  #pinned = new Set();
-  #everything = false;
+  #memory;
   #edges = svg("svg", { class: "edges", "aria-hidden": "true" });
   #world = html("div.world", {}, this.#edges);
   #frame = html("div.frame", { role: "tree", "aria-label": "Versions", tabindex: -1 }, this.#world);
@@ -21,8 +21,10 @@ export class Tree {
   #unfold = html("button", { onclick: () => this.#toggleEverything() });
   #cards = [];
 
-  constructor(onSelect) {
+  /** `memory` keeps what is unfolded, for when the user comes back. */
+  constructor(onSelect, memory) {
     this.onSelect = onSelect;
+    this.#memory = memory.tree ??= { opened: new Set(), everything: false };
     const tool = (label, name, onclick) => html("button", { onclick, "aria-label": name, title: name }, label);
     const tools = [
       this.#unfold,
@@ -37,17 +39,28 @@ export class Tree {
     new ResizeObserver(() => this.#follow()).observe(this.#frame);
   }
 
-  /** `firstSightings` maps an image's id to where it was first seen. */
-  update(images, firstSightings, selected) {
-    Object.assign(this, { nodes: link(images), firstSightings, selected });
-    this.#pinned.add(selected);
+  update(story, selected) {
+    const unseen = story.images.some((image) => image.under === UNSEEN) ? [{ id: UNSEEN }] : [];
+    Object.assign(this, { story, nodes: link([...unseen, ...story.images]), selected });
+    for (const id of [selected, story.cleanest, story.earliest?.image_id]) this.#memory.opened.add(id);
     this.#draw();
+  }
+
+  /** A version and all that are shown under it. */
+  branchOf(id) {
+    const branch = [this.nodes.get(id)];
+    for (const node of branch) branch.push(...node.children);
+    return branch.map((node) => node.image);
+  }
+
+  focus() {
+    this.#elements.get(this.selected).focus({ preventScroll: true });
   }
 
   select(id) {
     const drawn = this.#elements.has(id);
     this.selected = id;
-    this.#pinned.add(id);
+    this.#memory.opened.add(id);
     if (drawn) this.#markSelected();
     else this.#draw();
     this.#camera.reveal(this.#selectedBox());
@@ -55,7 +68,8 @@ export class Tree {
 
   #draw() {
     const before = this.#cards.length && this.#selectedBox();
-    const shown = this.#everything ? new Set(this.nodes.values()) : choose(this.nodes, this.#pinned);
+    const { everything, opened } = this.#memory;
+    const shown = everything ? new Set(this.nodes.values()) : choose(this.nodes, opened);
     this.#cards = arrange(shown);
     const previous = this.#elements;
     const growing = previous.size > 0 && this.#cards.length - previous.size <= FEW;
@@ -68,8 +82,8 @@ export class Tree {
     }
     for (const element of previous.values()) element.remove();
     put(this.#edges, edgePaths(this.#cards));
-    this.#unfold.hidden = shown.size === this.nodes.size && !this.#everything;
-    this.#unfold.textContent = this.#everything ? "Main branches" : `Show all ${this.nodes.size.toLocaleString()}`;
+    this.#unfold.hidden = shown.size === this.nodes.size && !everything;
+    this.#unfold.textContent = everything ? "Main branches" : `Show all ${this.story.images.length.toLocaleString()}`;
     this.#markSelected();
     const after = this.#selectedBox();
     if (before && this.#camera.steered) this.#camera.pan(0, (before.y - after.y) * this.#camera.scale);
@@ -78,39 +92,50 @@ export class Tree {
 
   #create(arriving) {
     const element = html(arriving ? "button.card.arriving" : "button.card", { role: "treeitem" });
-    element.onclick = () => (element.card.node ? this.onSelect(element.card.node.image.id) : this.#open(element.card));
+    element.onclick = () => (element.card.node ? this.#visit(element.card) : this.#open(element.card));
     return this.#world.appendChild(element);
   }
 
   #fill(element, card) {
-    const image = card.node?.image;
-    const lines = image
-      ? this.#describe(image)
-      : [
-          `+ ${count(
-            card.folded.reduce((sum, node) => sum + node.weight, 0),
-            "more version",
-          )}`,
-        ];
+    const [name, detail, ...flags] = this.#describe(card);
     element.card = card;
     element.style.translate = `${card.x}px ${card.y}px`;
     element.ariaLevel = card.level = (card.parent?.level ?? 0) + 1;
-    element.classList.toggle("folded", !image);
-    element.classList.toggle("root", !card.parent);
-    if (element.title === lines.join("\n")) return;
-    element.title = lines.join("\n");
-    const [name, detail, flag] = lines;
-    const picture = element.querySelector("img") ?? (image && thumbnail(image.id));
-    const words = html("span.words", {}, html("b", {}, name), detail && html("span", {}, detail));
-    put(element, picture, words, flag && html("span.flag", {}, flag));
+    element.classList.toggle("folded", !isVersion(card));
+    element.classList.toggle("unseen", card.node?.image.id === UNSEEN);
+    const title = [name, detail, ...flags.map(([, label]) => label)].filter(Boolean).join("\n");
+    if (element.title === title) return;
+    element.title = title;
+    put(
+      element,
+      element.querySelector("img") ?? (isVersion(card) && thumbnail(card.node.image.id)),
+      html("span.words", {}, html("b", {}, name), detail && html("span", {}, detail)),
+      html(
+        "span.flags",
+        {},
+        flags.map(([tone, label]) => html(`span.flag.${tone}`, {}, label)),
+      ),
+    );
   }
 
-  #describe(image) {
-    const name = this.firstSightings.has(image.id) ? sourceOf(this.firstSightings.get(image.id)) : dimensions(image);
-    if (image.parent)
-      return [name, sentence(image.summary ?? ""), image.confidence < SURE ? percent(image.confidence) : ""];
-    const flag = image.confidence == null ? "Only copy held" : `Least-edited copy held · ${percent(image.confidence)}`;
-    return [name, dimensions(image), flag];
+  /** A card's name, its detail, and then its flags, each a tone and a label. */
+  #describe(card) {
+    const weigh = (nodes) => nodes.reduce((sum, node) => sum + node.weight, 0);
+    if (!card.node) return [`+ ${count(weigh(card.folded), "more version")}`];
+    if (!isVersion(card)) return ["An original that was not seen", "These are probably cousins"];
+    const { story } = this;
+    const { image } = card.node;
+    const hasParent = image.parent && !image.stray;
+    const hasCompany = story.images.length > 1;
+    const flags = [
+      image.decided && ["decided", "Set by a person"],
+      hasParent && image.confidence < SURE && ["doubtful", percent(image.confidence)],
+      !image.parent && !image.decided && image.confidence >= SURE && ["sure", "Least edited"],
+      image.doctored && ["accent", "Doctored?"],
+      hasCompany && image.id === story.earliest?.image_id && ["plain", "Earliest"],
+      hasCompany && image.id === story.cleanest && ["plain", "Cleanest"],
+    ];
+    return [nameOf(image), hasParent ? sentence(image.sentence ?? "") : dimensions(image), ...flags.filter(Boolean)];
   }
 
   #markSelected() {
@@ -122,14 +147,13 @@ export class Tree {
 
   #open(card) {
     const ids = nextPage(card.folded).map((node) => node.image.id);
-    for (const id of ids) this.#pinned.add(id);
+    for (const id of ids) this.#memory.opened.add(id);
     this.#draw();
     this.#visit(this.#elements.get(ids[0]).card);
   }
 
   #toggleEverything() {
-    this.#everything = !this.#everything;
-    this.#pinned = new Set([this.selected]);
+    Object.assign(this.#memory, { everything: !this.#memory.everything, opened: new Set([this.selected]) });
     this.#camera.steered = false;
     this.#draw();
   }
@@ -155,7 +179,7 @@ export class Tree {
   #visit(card) {
     if (!card) return;
     this.#elements.get(keyOf(card)).focus({ preventScroll: true });
-    if (card.node) this.onSelect(card.node.image.id);
+    if (isVersion(card)) this.onSelect(card.node.image.id);
     else this.#camera.reveal({ ...card, ...CARD });
   }
 
@@ -179,6 +203,7 @@ export class Tree {
   }
 }
 
+const isVersion = (card) => Boolean(card.node) && card.node.image.id !== UNSEEN;
 const keyOf = (card) => card.node?.image.id ?? `folded ${card.parent.node.image.id}`;
 
 /** One path for each look of edge. Siblings share a plain trunk, since long dashed lines are very slow to draw. */
@@ -191,7 +216,8 @@ function edgePaths(cards) {
     const fork = children.length > 1 ? left + STEM : left;
     outlines.trunk += `M${left} ${level(parent)}H${fork}M${fork} ${level(children[0])}V${level(children.at(-1))}`;
     for (const child of children) {
-      const look = !child.node ? "folded" : child.node.image.confidence < SURE ? "doubtful" : "sure";
+      const look =
+        !child.node || !isVersion(parent) ? "folded" : child.node.image.confidence < SURE ? "doubtful" : "sure";
       outlines[look] += `M${fork} ${level(child)}H${child.x}`;
     }
   }

@@ -5,8 +5,11 @@ import { html } from "../dom.js";
 
 function reveal(ids) {
   for (const id of ids) revealed.add(id);
-  for (const image of document.querySelectorAll("img[src*='veiled=true']"))
-    if (revealed.has(image.src.match(/[0-9a-f]{64}/)[0])) image.src = image.src.replace("&veiled=true", "");
+  for (const name of ["src", "href"])
+    for (const image of document.querySelectorAll(`[${name}*='veiled=true']`)) {
+      const address = image.getAttribute(name);
+      if (revealed.has(address.match(/[0-9a-f]{64}/)[0])) image.setAttribute(name, address.replace("&veiled=true", ""));
+    }
   document.querySelector(".veil")?.remove();
 }
 
@@ -23,5 +26,5 @@ export function graphicFinding({ graphic, images }) {
 }
 
 addEventListener("click", ({ target }) => {
-  if (target.matches?.(".preview img")) document.querySelector(".veil button")?.click();
+  if (target.matches?.(".preview svg *")) document.querySelector(".veil button")?.click();
 });

@@ -1,21 +1,43 @@
 // The panel about the version that is selected in the tree.
 
-import { edgeUrl, request } from "../api.js";
+import { edgeUrl } from "../api.js";
 import { html } from "../dom.js";
-import { count, dimensions, fileSize, sentence } from "../format.js";
+import { count, dimensions, fileSize, percent, sentence, SURE } from "../format.js";
+import { may } from "../session.js";
 import { fileClaims } from "./claims.js";
-import { attempt, confirmed, toast } from "./feedback.js";
-import { byline, confidence, thumbnail } from "./pieces.js";
+import { marked } from "./comparison.js";
+import { detach, judge, setRoot, takeDown } from "./deciding.js";
+import { byline, confidence } from "./pieces.js";
+import { verdictBadge } from "./verdicts.js";
 
-/** `branch` has the ids of this version and of all that derive from it. */
-export function versionPanel(image, branch, groupSize) {
-  const detaching = (ids, label) =>
-    html("button.quiet", { onclick: () => detach(image, ids), "data-key": label }, label);
+/** `branch` has this version and all that are shown under it. `on` has the view's `pickParent` and `listSightings`. */
+export function versionPanel(image, story, branch, on) {
+  const action = (label, onclick) => html("button.quiet", { onclick, "data-key": label }, label);
+  const hasCompany = story.images.length > 1;
+  const others = image.sighting_count - image.sightings.length;
   return [
-    html("div.preview", {}, thumbnail(image.id, "medium", "The selected version")),
+    html("div.preview", {}, marked(image, image.doctored ?? [], "The selected version")),
+    html(
+      "p",
+      {},
+      image.verdicts
+        .filter((each) => each.image_id)
+        .map((each) => verdictBadge(each, { bare: each.image_id === image.id })),
+      image.doctored && html("span.badge.accent", {}, "May be doctored"),
+      image.code && html("span.badge.doubtful", { title: image.reason }, "Its file cannot be read"),
+    ),
     lineage(image),
-    html("h3", {}, image.sighting_count > 1 ? `First of ${count(image.sighting_count, "sighting")}` : "Seen at"),
-    image.earliest ? byline(image.earliest) : html("p.muted", {}, "Its sightings were removed or hidden."),
+    hasCompany &&
+      image.id !== story.cleanest &&
+      image.parent !== story.cleanest &&
+      html(
+        "a",
+        { href: edgeUrl(image.id, story.cleanest), "data-key": "cleanest" },
+        "Compare with the cleanest version",
+      ),
+    html("h3", {}, image.sighting_count > 1 ? count(image.sighting_count, "sighting") : "Seen at"),
+    image.sightings.length ? image.sightings.map(byline) : html("p.muted", {}, "Its sightings were removed or hidden."),
+    others > 0 && html("p", {}, action(`List all ${image.sighting_count.toLocaleString()}`, on.listSightings)),
     html("h3", {}, "File"),
     html(
       "p.byline",
@@ -24,49 +46,54 @@ export function versionPanel(image, branch, groupSize) {
       html("a", { href: `v1/images/${image.id}/file`, download: true, "data-key": "file" }, "Download untouched"),
     ),
     fileClaims(image),
-    groupSize > 1 &&
+    may("correct") &&
       html(
         "footer",
         {},
-        html("span.muted", {}, "A different picture?"),
-        detaching([image.id], "Detach"),
-        image.parent &&
+        action("Judge this version", () => judge({ image_id: image.id }, image)),
+        hasCompany && [
+          action("Set its parent", on.pickParent),
+          image.pinned !== image.id && action("Make it the root", () => setRoot(image)),
+          action("Detach", () => detach([image])),
           branch.length > 1 &&
-          detaching(branch, `Detach with its ${count(branch.length - 1, "descendant")}`),
+            branch.length < story.images.length &&
+            action(`Detach with its ${count(branch.length - 1, "descendant")}`, () => detach(branch)),
+        ],
+        action("Take it down", () => takeDown({ image_id: image.id }, [image])),
       ),
   ];
 }
 
 function lineage(image) {
-  if (image.parent) {
+  const decided = image.decided && html("span.badge.decided", {}, "Set by a person");
+  const compare = (label) => html("a", { href: edgeUrl(image.id), "data-key": "edge" }, label);
+  if (image.stray)
     return [
-      html("h2", {}, sentence(image.edits?.summary ?? "derived from its parent")),
+      html("h2", {}, "Its parent was probably not seen"),
+      html("p.muted", {}, `${percent(image.no_ancestor_held)} likely to descend from none of the versions held.`),
+      image.sentence && html("p", {}, `Beside its nearest relative: ${image.sentence}.`),
+      compare("Compare with its nearest relative"),
+    ];
+  if (image.parent)
+    return [
+      html("h2", {}, sentence(image.sentence ?? "its edits could not be measured")),
       html(
         "p.byline",
         {},
-        confidence(image.confidence),
-        html("a", { href: edgeUrl(image.id), "data-key": "edge" }, "Compare with its parent"),
+        decided || confidence(image.confidence),
+        compare(image.confidence < SURE ? "Compare with its likeliest parent" : "Compare with its parent"),
       ),
     ];
-  }
   if (image.confidence == null)
     return [html("h2", {}, "Only copy held"), html("p.muted", {}, "Other versions will appear here as they are seen.")];
+  const isSure = image.confidence >= SURE;
   return [
-    html("h2", {}, "Least-edited copy held"),
+    html("h2", {}, decided ? "The root" : isSure ? "Least-edited copy held" : "No parent of it was found"),
     html(
       "p",
       {},
-      confidence(image.confidence),
-      html("span.muted", {}, "to be the ancestor of all the others. The original may never have been seen."),
+      decided || [confidence(image.confidence), html("span.muted", {}, "to be the ancestor of all the others. ")],
+      html("span.muted", {}, "The original may never have been seen."),
     ),
   ];
-}
-
-async function detach(image, ids) {
-  const text = `This moves ${count(ids.length, "version")} to a group of their own, for good. Both trees are rebuilt, and subscribers are told.`;
-  if (!(await confirmed("Detach from this group?", text, "Detach"))) return;
-  await attempt(async () => {
-    await request(`groups/${image.group_id}/detach`, { method: "POST", json: { image_ids: ids } });
-    toast(`Detached ${count(ids.length, "version")}.`);
-  });
 }

@@ -3,8 +3,10 @@
 import { request } from "../api.js";
 import { html, put, redraw } from "../dom.js";
 import { ago, count, sentence } from "../format.js";
-import { attempt, confirmed, heading, notice, toast } from "../parts/feedback.js";
+import { ask, choice, field } from "../parts/dialog.js";
+import { attempt, heading, notice, toast } from "../parts/feedback.js";
 import { facts } from "../parts/pieces.js";
+import { may } from "../session.js";
 
 const REFRESH_MS = 5000; // a delivery gives no event
 const OCCASIONS = {
@@ -34,18 +36,16 @@ export async function alerts(page) {
   const timer = setInterval(() => attempt(reload, { quiet: true }), REFRESH_MS);
   page.signal.addEventListener("abort", () => clearInterval(timer));
   const lead = "Tell a person or a program. A picture that keeps being seen gives a digest, not a flood.";
-  page.show("Alerts", heading("Alerts", lead), ruleForm(add), secret, list);
+  page.show("Alerts", heading("Alerts", lead), may("correct") && ruleForm(add), secret, list);
 }
 
 function ruleForm(add) {
-  const options = Object.entries(OCCASIONS).map(([value, label]) => html("option", { value }, label));
-  const field = (label, control) => html("label", {}, html("span.muted", {}, label), control);
   const button = html("button.primary", {}, "Add alert");
   const problem = html("p.problem", { role: "alert" });
   const form = html(
     "form.rule.panel",
     { autocomplete: "off" },
-    field("When", html("select", { name: "when" }, options)),
+    field("When", choice("when", OCCASIONS)),
     field("Send to", html("input", { name: "to", required: true, spellcheck: "false", placeholder: "https://…" })),
     field("Name (optional)", html("input", { name: "name", maxlength: 200, placeholder: "Night desk" })),
     button,
@@ -72,7 +72,13 @@ function ruleForm(add) {
 
 function secretNotice(secret) {
   const text = "Give it to the receiver, to verify Standard Webhooks signatures. It is not shown again.";
-  return html("section.tile.panel", {}, html("h2", {}, "The signing secret"), html("p", {}, text), html("pre", {}, secret));
+  return html(
+    "section.tile.panel",
+    {},
+    html("h2", {}, "The signing secret"),
+    html("p", {}, text),
+    html("pre", {}, secret),
+  );
 }
 
 function card(rule, reload) {
@@ -83,10 +89,13 @@ function card(rule, reload) {
       await request(`alerts/${rule.id}/test`, { method: "POST" });
       toast("The test was delivered.");
     });
-  async function remove() {
-    if (await confirmed(`Delete “${title}”?`, `Nothing more will be sent to ${rule.to}.`, "Delete"))
-      await attempt(() => request(`alerts/${rule.id}`, { method: "DELETE" }).then(reload));
-  }
+  const remove = () =>
+    ask({
+      title: `Delete “${title}”?`,
+      body: html("p", {}, `Nothing more will be sent to ${rule.to}.`),
+      verb: "Delete",
+      act: () => request(`alerts/${rule.id}`, { method: "DELETE" }).then(reload),
+    });
   return html(
     "section.tile.panel",
     {},
@@ -98,11 +107,12 @@ function card(rule, reload) {
       ["Waiting", rule.waiting && count(rule.waiting, "alert")],
       ["Failing", rule.last_error && html("span.problem", {}, `${sentence(rule.last_error)}. It will be tried again.`)],
     ]),
-    html(
-      "div.controls",
-      {},
-      html("button", { onclick: test, "data-key": `test ${rule.id}` }, "Send a test"),
-      html("button.quiet", { onclick: remove, "data-key": `delete ${rule.id}` }, "Delete"),
-    ),
+    may("correct") &&
+      html(
+        "div.controls",
+        {},
+        html("button", { onclick: test, "data-key": `test ${rule.id}` }, "Send a test"),
+        html("button.quiet", { onclick: remove, "data-key": `delete ${rule.id}` }, "Delete"),
+      ),
   );
 }

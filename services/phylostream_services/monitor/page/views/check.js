@@ -2,11 +2,12 @@
 
 import { groupUrl, request } from "../api.js";
 import { html, put } from "../dom.js";
-import { count, day, sentence } from "../format.js";
+import { count, day, sentence, SURE } from "../format.js";
 import { heading, loading, notice } from "../parts/feedback.js";
 import { linkedPage } from "../parts/linked-page.js";
 import { linkSections } from "../parts/links.js";
 import { byline, confidence, fileButton, thumbnail } from "../parts/pieces.js";
+import { verdictCard } from "../parts/verdicts.js";
 
 export async function check(page) {
   const { signal } = page;
@@ -16,11 +17,12 @@ export async function check(page) {
   async function search(options) {
     const ticket = (latest = {});
     put(result, loading("Searching…"));
-    const view = await request("monitor/check", { method: "POST", signal, ...options }).then(
-      (answer) => (answer.page ? linkedPage(answer.page, described) : described(answer)),
-      (error) => notice("That could not be checked", sentence(error.message)),
-    );
-    if (ticket === latest) put(result, view);
+    const answer = await request("monitor/check", { method: "POST", signal, ...options }).catch((error) => error);
+    if (ticket !== latest) return;
+    Object.assign(page.memory, { answer: answer instanceof Error ? null : answer, address: address.value });
+    if (answer.status === 401) page.fail(answer);
+    else
+      put(result, page.memory.answer ? shown(answer) : notice("That could not be checked", sentence(answer.message)));
   }
   const byFile = (file) => search({ body: file });
   const byUrl = (url) => search({ json: { page_url: url } });
@@ -36,6 +38,8 @@ export async function check(page) {
   }
 
   const address = html("input", { type: "url", required: true, placeholder: "https://…", "aria-label": "Image URL" });
+  address.value = page.memory.address ?? "";
+  put(result, page.memory.answer && shown(page.memory.answer));
   const form = html(
     "form.controls",
     {},
@@ -48,7 +52,12 @@ export async function check(page) {
     event.preventDefault();
     byUrl(address.value);
   };
-  const zone = html("section.dropzone", {}, html("h2", {}, "Drop or paste an image, or a link to one or to an article"), form);
+  const zone = html(
+    "section.dropzone",
+    {},
+    html("h2", {}, "Drop or paste an image, or a link to one or to an article"),
+    form,
+  );
   const dragging = (active) => (event) => {
     event.preventDefault();
     zone.classList.toggle("active", active);
@@ -64,6 +73,8 @@ export async function check(page) {
   page.show("Check an image", heading("Check an image", lead), zone, result);
 }
 
+const shown = (answer) => (answer.page ? linkedPage(answer.page, described) : described(answer));
+
 function described(answer) {
   const links = linkSections(answer.links, { preview: `data:image/jpeg;base64,${answer.preview}` });
   if (answer.group) return [found(answer), links];
@@ -71,28 +82,35 @@ function described(answer) {
   return links.some(Boolean) ? [notice("Found in part", text), links] : missing(answer.searched);
 }
 
-function missing({ images, first_seen_at: first, last_seen_at: last }) {
+function missing({ images, not_yet_searchable: waiting, first_seen_at: first, last_seen_at: last }) {
   const dates = first ? `, seen from ${day(first)} to ${day(last)}` : "";
   const text = `Searched ${count(images, "image")}${dates}. That does not show that the picture is new: only that no source followed here has carried it.`;
-  return notice("No match", text);
+  const caveat = waiting ? ` ${count(waiting, "image")} could not be searched yet, so try again later.` : "";
+  return notice("No match", text + caveat);
 }
 
-function found({ group, placement, relative, known, preview }) {
+function found({ group, placement, relative, known, preview, verdicts, sentence: edits }) {
   const link = groupUrl(group.id, relative.id);
   const step = (label, picture, ...more) =>
     html("figure", {}, picture, html("figcaption", {}, html("h3", {}, label), more));
   const yours = step("Your image", html("img.thumbnail", { src: `data:image/jpeg;base64,${preview}`, alt: "" }));
-  const role = known ? "The same file" : placement?.parent ? "Its likeliest parent" : "The least-edited copy held";
+  const isSure = Boolean(placement?.parent) && placement.confidence >= SURE;
+  const role = known ? "The same file" : isSure ? "Its parent" : "Its nearest relative";
   const theirs = step(
     role,
     html("a", { href: link, "aria-label": role }, thumbnail(relative.id, "medium")),
-    relative.earliest && byline(relative.earliest),
+    relative.first && byline(relative.first),
   );
-  const unparented = placement ? "Yours looks less edited than any copy held" : "The same picture";
-  const change = placement?.parent ? sentence(placement.edits?.summary ?? "derived") : unparented;
+  const isAncestor = placement?.confidence >= SURE && !placement.parent;
+  const change = isAncestor ? "Yours looks less edited than any copy held" : sentence(edits ?? "the same picture");
   const arrow = known
     ? html("div.arrow", {}, html("b", {}, "Identical, byte for byte"))
-    : html("div.arrow", {}, html("b", {}, change), placement?.confidence != null && confidence(placement.confidence));
+    : html(
+        "div.arrow",
+        {},
+        html("b", {}, change),
+        (placement?.parent || isAncestor) && confidence(placement.confidence),
+      );
   const about = html(
     "div",
     {},
@@ -105,6 +123,7 @@ function found({ group, placement, relative, known, preview }) {
     "section.match.panel",
     {},
     html("header.heading", {}, about, html("a.button.primary", { href: link }, "Open its tree")),
-    html("div.steps", {}, known || placement?.parent ? [theirs, arrow, yours] : [yours, arrow, theirs]),
+    verdicts.toReversed().map((decision) => verdictCard(decision)),
+    html("div.steps", {}, isAncestor && !known ? [yours, arrow, theirs] : [theirs, arrow, yours]),
   );
 }

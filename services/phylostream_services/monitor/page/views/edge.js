@@ -2,25 +2,32 @@
 
 import { edgeUrl, groupUrl } from "../api.js";
 import { html } from "../dom.js";
-import { dimensions, percent, sentence, sourceOf } from "../format.js";
+import { dimensions, percent, sentence, SURE } from "../format.js";
 import { outlined, slider } from "../parts/comparison.js";
+import { setParent } from "../parts/deciding.js";
 import { heading, notice } from "../parts/feedback.js";
-import { byline, confidence, thumbnail } from "../parts/pieces.js";
+import { byline, confidence, nameOf, thumbnail } from "../parts/pieces.js";
+import { may } from "../session.js";
 
 export async function edge(page) {
   const step = await page.get(`monitor/edges/${page.id}`, { parent: page.query.parent });
   const { child, parent } = step;
   const back = html("a.button", { href: groupUrl(child.group_id, child.id) }, "Back to the tree");
-  if (!parent) return page.show("No parent", notice("No parent", "This is the least-edited copy held.", back));
+  if (!parent) return page.show("No parent", notice("No parent", "No parent of this version was found.", back));
 
-  const inferred = parent.id === child.parent;
-  const title = inferred
-    ? sentence(child.edits?.summary ?? "derived from its parent")
-    : "Compared with another candidate";
-  const lead = inferred
-    ? [confidence(child.confidence), "to be its parent, judging by the pixels."]
-    : "This is not the likeliest parent, so no edits are listed for it.";
-  const pictures = outlined(step, inferred ? child.edits : null);
+  const isParent = parent.id === child.parent && !child.stray;
+  const isSure = isParent && child.confidence >= SURE;
+  const sides = isSure ? ["Parent", "Copy"] : ["The other", "This version"];
+  const title = sentence(step.sentence ?? "these two could not be compared");
+  const lead = isParent
+    ? child.decided
+      ? "A person set this parent."
+      : [confidence(child.confidence), "to be its parent, judging by the pixels."]
+    : "How this version differs from the other. That does not say which of them came first.";
+  const pictures = outlined(step, step.edits);
+  const adopt = async () => (await setParent(child, parent)) && (location.hash = groupUrl(child.group_id, child.id));
+  const correction =
+    may("correct") && !(isParent && child.decided) && html("button", { onclick: adopt }, "Set the other as its parent");
   const side = (role, image, picture) =>
     html(
       "figure.panel",
@@ -30,7 +37,7 @@ export async function edge(page) {
         "figcaption",
         {},
         html("h3", {}, `${role} · ${image.format}, ${dimensions(image)}`),
-        image.earliest && byline(image.earliest),
+        image.first && byline(image.first),
       ),
     );
   const candidate = (option) =>
@@ -48,10 +55,10 @@ export async function edge(page) {
         html(
           "span.words",
           {},
-          html("b", {}, sourceOf(option.earliest)),
-          html("span.muted", {}, option.id === child.parent ? "Inferred parent" : dimensions(option)),
+          html("b", {}, nameOf(option)),
+          html("span.muted", {}, option.id === child.parent ? "Shown as its parent" : dimensions(option)),
         ),
-        html("b", {}, percent(option.probability)),
+        html("b", {}, percent(option.probability, Math.floor)),
       ),
     );
   const candidates = html(
@@ -63,13 +70,8 @@ export async function edge(page) {
   );
   page.show(
     title,
-    heading(title, lead, back),
-    html("div.workbench", {}, slider(step, inferred ? child.edits : null), candidates),
-    html(
-      "div.pair",
-      {},
-      side(inferred ? "Parent" : "Candidate", parent, pictures.parent),
-      side("Copy", child, pictures.child),
-    ),
+    heading(title, lead, correction, back),
+    html("div.workbench", {}, slider(step, step.edits, sides), candidates),
+    html("div.pair", {}, side(sides[0], parent, pictures.parent), side(sides[1], child, pictures.child)),
   );
 }

@@ -1,89 +1,131 @@
-// One picture: its tree, the selected version, and its history.
+// One picture: what is known of it, its tree, the selected version, and its history.
 
 import { groupUrl, request } from "../api.js";
 import { html, put, redraw } from "../dom.js";
-import { ago, count, sentence, sourceOf } from "../format.js";
+import { ago, count, sentence } from "../format.js";
 import { credentialsFinding } from "../parts/claims.js";
-import { attempt, loading } from "../parts/feedback.js";
+import { join, judge, linkActions, markGraphic, setParent, takeDown } from "../parts/deciding.js";
+import { loading, once } from "../parts/feedback.js";
+import { keyVersions, returnFinding } from "../parts/findings.js";
+import { History } from "../parts/history.js";
 import { linkSections } from "../parts/links.js";
-import { when } from "../parts/pieces.js";
-import { Timeline } from "../parts/timeline.js";
+import { undoButton } from "../parts/log.js";
 import { Tree } from "../parts/tree.js";
 import { graphicFinding } from "../parts/veil.js";
+import { verdictCard } from "../parts/verdicts.js";
 import { versionPanel } from "../parts/version.js";
-
-const OLD_SECONDS = 30 * 86_400; // a silence after which a picture counts as having resurfaced
+import { may } from "../session.js";
 
 export async function group(page) {
   const header = html("header.heading");
-  const findings = html("div.findings");
-  const links = html("div");
+  const [known, links] = [html("div"), html("div")];
+  const prompt = html("div.findings", { role: "status" });
   const panel = html("aside.version.panel", { "aria-label": "Selected version" }, loading());
-  const tree = new Tree(select);
-  const timeline = new Timeline();
+  const tree = new Tree(select, page.memory);
+  const past = new History(page);
   let chosen = page.query.image;
-  let story;
+  let story, orphan; // the version whose parent the user is picking
+
+  const imageOf = (id) => story.images.find((image) => image.id === id);
 
   function select(id) {
+    if (orphan && id !== orphan.id) return finishPicking(imageOf(id));
+    if (id !== tree.selected) put(panel, loading()); // so that no button is left that acts on the last one
     chosen = id;
-    history.replaceState(null, "", groupUrl(story.id, id));
+    history.replaceState(history.state, "", groupUrl(story.id, id));
     tree.select(id);
-    showVersion();
+    if (!orphan) put(prompt);
+    return showVersion();
+  }
+
+  function pickParent(image) {
+    orphan = image;
+    const cancel = html("button.quiet", { onclick: () => finishPicking() }, "Cancel");
+    put(prompt, html("p", {}, html("b", {}, "Now choose its parent in the tree. "), cancel));
+    prompt.scrollIntoView({ block: "nearest" });
+  }
+
+  function finishPicking(parent) {
+    if (parent) setParent(orphan, parent);
+    orphan = null;
+    put(prompt);
+  }
+
+  function listSightings(image) {
+    past.sightings.narrow({ image: image.id });
+    past.sightings.element.focus();
   }
 
   async function showVersion() {
     const id = tree.selected;
-    const image = await page.get(`monitor/images/${id}`).catch((error) => error);
+    const details = await page.get(`monitor/images/${id}`).catch((error) => error);
     if (id !== tree.selected) return;
-    const branch = [tree.nodes.get(id)];
-    for (const node of branch) branch.push(...node.children);
-    if (image instanceof Error) put(panel, html("p.muted", {}, sentence(image.message)));
-    else
-      redraw(
-        panel,
-        versionPanel(
-          image,
-          branch.map((node) => node.image.id),
-          tree.nodes.size,
-        ),
-      );
+    if (details instanceof Error) {
+      put(panel, html("p.muted", {}, sentence(details.message)));
+      if (details.mayPass) setTimeout(() => page.signal.aborted || showVersion(), 3000);
+      return;
+    }
+    const image = { ...imageOf(id), ...details };
+    const on = { pickParent: () => pickParent(image), listSightings: () => listSightings(image) };
+    redraw(panel, versionPanel(image, story, tree.branchOf(id), on));
+  }
+
+  async function explainAbsence(id) {
+    const image = await page.get(`images/${id}`).catch(() => null);
+    const words = image?.group_id
+      ? ["is now in another group. ", html("a", { href: groupUrl(image.group_id, id) }, "Go to it")]
+      : "is no longer held.";
+    if (id === chosen && image?.group_id !== story.id)
+      redraw(prompt, html("p", {}, html("b", {}, "Another version is shown. "), "The one that was chosen ", words));
   }
 
   async function reload() {
     story = await page.get(`monitor/groups/${page.id}`);
-    const root = story.images.find((image) => !image.parent);
-    const selected = story.images.find((image) => image.id === chosen) ?? root;
-    const firstSightings = new Map(story.sightings.toReversed().map((sighting) => [sighting.image_id, sighting]));
-    redraw(header, headline(story), actions(story, root, reload));
-    redraw(findings, graphicFinding(story), credentialsFinding(story), findingsOf(story, root));
-    tree.update(story.images, firstSightings, selected.id);
-    timeline.update(story);
+    if (chosen && !imageOf(chosen)) explainAbsence(chosen);
+    else if (!orphan) put(prompt);
+    const selected = imageOf(chosen) ?? imageOf(story.cleanest);
+    if (selected.id !== tree.selected) put(panel, loading());
+    redraw(header, headline(story), actions(story, imageOf(story.cleanest), reload));
+    redraw(
+      known,
+      html(
+        "div.rulings",
+        {},
+        story.verdicts.toReversed().map((decision) => verdictCard(decision, undoButton(decision, "Withdraw"))),
+      ),
+      html("div.findings", {}, graphicFinding(story), returnFinding(story), credentialsFinding(story)),
+      keyVersions(story),
+    );
+    tree.update(story, selected.id);
     showVersion();
-    redraw(links, linkSections(await page.get(`groups/${story.id}/links`)));
+    const [linked] = await Promise.all([page.get(`groups/${story.id}/links`), past.update(story)]);
+    redraw(links, linkSections(linked, { actions: may("correct") ? linkActions : null }));
   }
 
   /** A link to a version of this group selects it, rather than opening the page anew. */
   function followInPlace(event) {
     const id = event.target.closest(`a[href^="${groupUrl(story.id)}?image="]`)?.hash.split("=")[1];
-    if (!tree.nodes.has(id) || event.ctrlKey || event.metaKey) return;
+    if (!imageOf(id) || event.ctrlKey || event.metaKey) return;
     event.preventDefault();
     select(id);
     tree.element.scrollIntoView({ block: "nearest" });
+    tree.focus();
   }
 
   await page.keepCurrent(reload, { group: page.id });
-  const body = [header, findings, html("div.workbench", {}, tree.element, panel), links, timeline.element];
+  const body = [header, known, prompt, html("div.workbench", {}, tree.element, panel), links, past.element];
   page.show(titleOf(story).slice(0, 80), html("div", { onclick: followInPlace }, body));
 }
 
-const titleOf = (story) => story.sightings.find((sighting) => sighting.text)?.text ?? "A picture with no caption";
+const titleOf = (story) => story.claims[0]?.first.text ?? "A picture with no caption";
 
 function headline(story) {
-  const [first] = story.sightings;
+  const others = story.watches.filter((watch) => !watch.is_mine).length;
   const summary = [
     count(story.images.length, "version"),
     `${count(story.sighting_count, "sighting")} at ${count(story.source_count, "source")}`,
-    first && `first seen ${ago(first.at)}`,
+    story.earliest && `first seen ${ago(story.earliest.at)}`,
+    others > 0 && `${others} other ${others === 1 ? "watch" : "watches"} on it`,
   ];
   return html(
     "div",
@@ -93,57 +135,39 @@ function headline(story) {
   );
 }
 
-function actions(story, root, reload) {
-  const watched = story.watches.length > 0;
-  const toggle = () =>
-    attempt(async () => {
-      if (watched) await Promise.all(story.watches.map((id) => request(`watches/${id}`, { method: "DELETE" })));
-      else await request(`watches/${root.id}`, { method: "PUT" });
-      await reload();
-    });
+function actions(story, cleanest, reload) {
+  const mine = story.watches.find((watch) => watch.is_mine);
+  async function toggleWatch() {
+    if (mine) await request(`watches/${mine.image_id}`, { method: "DELETE", query: { watch: mine.key } });
+    else await request(`watches/${cleanest.id}`, { method: "PUT" });
+    await reload();
+  }
+  async function takeAllDown() {
+    if (await takeDown({ group_id: story.id }, story.images)) location.hash = "#/";
+  }
+  const button = (label, onclick, look = "button") => html(look, { onclick, "data-key": label }, label);
   const exports = Object.entries({ html: "Export report", json: "JSON", csv: "CSV" }).map(([format, label]) =>
     html("a", { href: `v1/groups/${story.id}/export.${format}`, download: true, "data-key": format }, label),
   );
+  const rare = [
+    button("Join another picture", () => join(story.id, cleanest)),
+    !story.graphic && button("Mark as graphic", () => markGraphic(story.id, cleanest)),
+    button("Take the picture down", takeAllDown),
+  ];
   return html(
     "div.controls",
     {},
     html("div.segments", { role: "group", "aria-label": "Export" }, exports),
-    html(
-      watched ? "button" : "button.primary",
-      { onclick: toggle, "data-key": "watch" },
-      watched ? "Stop watching" : "Watch",
-    ),
+    may("publish") &&
+      html("button", { onclick: once(toggleWatch), "data-key": "watch" }, mine ? "Stop watching" : "Watch"),
+    may("correct") && [
+      html("button", { popovertarget: "rare", "data-key": "more" }, "More…"),
+      html(
+        "div.menu",
+        { id: "rare", popover: true, onclick: ({ currentTarget }) => currentTarget.hidePopover() },
+        rare,
+      ),
+      button("Give a verdict", () => judge({ group_id: story.id }, cleanest), "button.primary"),
+    ],
   );
-}
-
-function findingsOf(story, root) {
-  const { sightings } = story;
-  const [first] = sightings;
-  const complete = sightings.length === story.sighting_count;
-  const back =
-    complete && sightings.findLast((sighting, index) => sighting.at - sightings[index - 1]?.at > OLD_SECONDS);
-  const finding = (title, text, sighting) =>
-    html(
-      "p",
-      {},
-      html("b", {}, title),
-      ` ${text} `,
-      html("a", { href: groupUrl(story.id, sighting.image_id), "data-key": title }, "Show that version"),
-    );
-  const rootWasFirst = sightings.some((sighting) => sighting.image_id === root.id && sighting.at === first.at);
-  return [
-    back &&
-      finding(
-        "An old picture is back.",
-        `First seen ${ago(first.at)}, it reappeared ${ago(back.at)} at ${sourceOf(back)}${back.text && back.text !== first.text ? " under a different caption" : ""}.`,
-        back,
-      ),
-    first &&
-      !rootWasFirst &&
-      finding(
-        "The earliest sighting is not the least-edited copy.",
-        `${sourceOf(first)} (${when(first)}) carried a version that looks derived.`,
-        first,
-      ),
-  ];
 }

@@ -5,7 +5,7 @@ import { html, put } from "../dom.js";
 import { sentence } from "../format.js";
 import { notice } from "../parts/feedback.js";
 
-export async function signIn(page) {
+export function signIn(show, onSignedIn) {
   const token = html("input", {
     type: "password",
     required: true,
@@ -17,13 +17,12 @@ export async function signIn(page) {
   const form = html("form.controls", {}, token, html("button.primary", {}, "Sign in"));
   form.onsubmit = (event) => {
     event.preventDefault();
-    const signingIn = request("session", {
-      method: "POST",
-      headers: { Authorization: `Bearer ${token.value.trim()}` },
-    });
-    signingIn.then(page.reopen, (error) => put(problem, sentence(error.message)));
+    request("session", { method: "POST", headers: { Authorization: `Bearer ${token.value.trim()}` } }).then(
+      () => onSignedIn(),
+      (error) => put(problem, sentence(error.message)),
+    );
   };
-  page.show(
+  show(
     "Sign in",
     notice("Sign in", "This monitor needs an access token. Whoever runs it can give you one.", form, problem),
   );

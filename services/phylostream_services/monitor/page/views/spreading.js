@@ -1,19 +1,25 @@
 // Spreading now: the pictures that were seen most in a period.
 
 import { groupUrl, withQuery } from "../api.js";
-import { html, put, redraw, svg } from "../dom.js";
+import { html, put, svg } from "../dom.js";
 import { ago, sourceOf } from "../format.js";
-import { heading, notice } from "../parts/feedback.js";
-import { thumbnail } from "../parts/pieces.js";
+import { attempt, heading, notice } from "../parts/feedback.js";
+import { badge, counted, pictureRow, SteadyList } from "../parts/rows.js";
 
 const PERIODS = { 1: "Hour", 6: "6 hours", 24: "Day", 168: "Week", 720: "Month" };
 const USUAL_PERIOD = "24";
+const PAGE = 40;
+const LONGEST = 200; // rows; the archive has the rest
 
 export async function spreading(page) {
   const { hours = USUAL_PERIOD, source = "" } = page.query;
-  const address = (change) => withQuery("#/", { hours, source, ...change });
+  const go = (period) => (location.hash = withQuery("#/", { hours: period, source: filter.value.trim() }));
   const periods = Object.entries(PERIODS).map(([value, label]) =>
-    html("a", { href: address({ hours: value }), "aria-current": value === hours && "true", "data-key": value }, label),
+    html(
+      "button",
+      { type: "button", onclick: () => go(value), "aria-pressed": String(value === hours), "data-key": value },
+      label,
+    ),
   );
   const suggestions = html("datalist", { id: "sources" });
   const filter = html("input", {
@@ -23,54 +29,68 @@ export async function spreading(page) {
     placeholder: "All sources",
     "aria-label": "Source",
     "data-key": "source",
-    onchange: () => (location.hash = address({ source: filter.value.trim() })),
+    // Not on leaving the box, which would take a period's button away from under the click. This is a suggestion
+    // that was picked, or the box being cleared.
+    oninput: (event) => (!event.inputType || event.inputType === "insertReplacementText") && go(hours),
+    onkeydown: (event) => event.key === "Enter" && go(hours),
   });
-  const list = html("div");
+  let ranking;
+  const list = new SteadyList((groups) =>
+    groups.length ? [html("ol.ranking", {}, groups.map(row)), ranking.more && more()] : empty(ranking, source),
+  );
+  const row = (group, index) => spreadingRow(group, index, ranking.source);
 
-  await page.keepCurrent(async () => {
-    const ranking = await page.get("monitor/spreading", { hours, source });
+  function more() {
+    const since = new Date(Date.now() - 3.6e6 * hours).toISOString().slice(0, 10);
+    const onclick = () => attempt(() => reload((page.memory.limit += PAGE)));
+    return html(
+      "p.more",
+      {},
+      page.memory.limit < LONGEST
+        ? html("button", { onclick, "data-key": "more" }, "Show more")
+        : html("a.button", { href: withQuery("#/archive", { since, source }) }, "See the rest in the archive"),
+    );
+  }
+
+  async function reload() {
+    ranking = await page.get("monitor/spreading", { hours, source, limit: (page.memory.limit ??= PAGE) });
     if (document.activeElement !== filter)
       put(
         suggestions,
         ranking.sources.map((value) => html("option", { value })),
       );
-    redraw(list, ranking.groups.length ? html("ol.ranking", {}, ranking.groups.map(row)) : empty(ranking, source));
-  });
-  const lead = `Pictures ranked by their recent sightings${source ? `, among those seen at ${source}` : ""}.`;
+    list.update(ranking.groups);
+  }
+
+  await page.keepCurrent(reload);
+  const lead = `Pictures ranked by their sightings in the period${source ? `, among those seen at ${source}` : ""}.`;
   const controls = [filter, suggestions, html("div.segments", { role: "group", "aria-label": "Period" }, periods)];
-  page.show("Spreading now", heading("Spreading now", lead, controls), list);
+  page.show("Spreading now", heading("Spreading now", lead, controls), list.element);
 }
 
-function row(group, index) {
-  const figure = (number, noun) =>
-    html("span.figure", {}, html("b", {}, number.toLocaleString()), ` ${noun}${number === 1 ? "" : "s"}`);
-  const words = html(
-    "div.words",
-    {},
-    html("h2", { dir: "auto" }, group.earliest.text || "No caption"),
-    html(
-      "p.muted",
-      {},
-      group.watched && html("span.badge.accent", {}, "Watching"),
-      group.reused && html("span.badge", {}, "Reused by one source"),
-      `First seen ${ago(group.earliest.at)} at ${sourceOf(group.earliest)} · latest ${ago(group.latest)}`,
-    ),
-  );
-  const figures = [
-    figure(group.sources, "source"),
-    figure(group.versions, "version"),
-    figure(group.sightings, "sighting"),
-  ];
-  const link = html(
-    "a",
-    { href: groupUrl(group.id), "data-key": group.id },
-    html("span.rank", {}, String(index + 1)),
-    thumbnail(group.root, "medium"),
-    words,
-    html("div.figures", {}, figures),
-    sparkline(group.activity),
-  );
-  return html("li", {}, link);
+function spreadingRow(group, index, source) {
+  return pictureRow({
+    href: groupUrl(group.id, group.image),
+    key: group.id,
+    rank: index + 1,
+    image: group.image,
+    caption: group.caption,
+    about: `First seen ${ago(group.earliest.at)} at ${sourceOf(group.earliest)} · latest ${ago(group.latest)}`,
+    verdicts: group.verdicts,
+    badges: [
+      badge(group.resurfaced, "doubtful", "An old picture is back"),
+      badge(group.doctored, "accent", "A version looks doctored"),
+      badge(group.watched, "decided", "Watching"),
+      badge(group.reused, "plain", "Reused by one source"),
+    ],
+    figures: [
+      source && [group.at_source, "at this source"],
+      counted(group.sources, "source"),
+      counted(group.versions, "version"),
+      counted(group.sightings, "sighting"),
+    ],
+    extra: sparkline(group.activity),
+  });
 }
 
 function sparkline(activity) {
@@ -96,6 +116,8 @@ function empty(ranking, source) {
       html("pre", {}, commands),
     );
   }
-  const text = `Nothing was seen ${source && `at ${source} `}in this period.`;
-  return notice("All quiet", text, html("a.button", { href: "#/?hours=720" }, "See the last month, from all sources"));
+  const latest = ranking.latest && !source ? ` The latest sighting of anything was ${ago(ranking.latest)}.` : "";
+  const text = `Nothing was seen ${source && `at ${source} `}in this period.${latest}`;
+  const archive = html("a.button.primary", { href: withQuery("#/archive", { source }) }, "Browse the archive");
+  return notice("Nothing is spreading just now", text, archive);
 }

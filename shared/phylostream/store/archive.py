@@ -1,0 +1,178 @@
+"""Find groups, and sightings within one, by words, outlet, dates and what is known of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    and_,
+    bindparam,
+    column,
+    func,
+    literal_column,
+    select,
+    table,
+    tuple_,
+)
+from sqlalchemy.dialects.postgresql import TSQUERY
+
+from phylostream import terms
+from phylostream.store import groups, sightings, tables
+from phylostream.store.rows import GroupRow, SightingRow
+from phylostream.store.tables import decisions, sighting_terms
+
+# With fewer matching sightings than this, their groups are gathered and sorted. With more, it is quicker to go
+# through the groups in order until a page of them match, unless the matches crowd into few groups.
+MANY_SIGHTINGS, MANY_GROUPS = 10_000, 1000
+
+Sort = Literal["founded", "spread", "first_seen", "last_seen"]
+Cursor = tuple[float, ...]
+
+_SIGHTING, _GROUP = tables.sightings.c, tables.groups.c
+_FULL_TEXT = table("sighting_search", column("rowid"))  # SQLite's FTS5 over `sighting_terms`
+_ORDERS: dict[Sort, tuple[tuple[str, ...], bool]] = {  # the columns, and whether they fall
+    "founded": (("number",), False),
+    "spread": (("sighting_count", "last_seen_at", "number"), True),
+    "first_seen": (("first_seen_at", "number"), False),
+    "last_seen": (("last_seen_at", "number"), True),
+}
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """One sighting must meet all of these."""
+
+    words: str | None = None
+    source: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+    def __bool__(self) -> bool:
+        return any(value is not None for value in vars(self).values())
+
+    @property
+    def terms(self) -> list[str]:
+        """Words that are all punctuation find nothing, and not everything."""
+        return terms.of_query(self.words, self.source) or (["none"] if self.words else [])
+
+
+@dataclass(frozen=True)
+class Traits:
+    """Of a group. None is either way."""
+
+    verdict: str | None = None  # or "any", or "none"
+    doctored: bool | None = None
+    resurfaced: bool | None = None
+
+
+def find_groups(
+    connection: Connection, wanted: Wanted, traits: Traits, sort: Sort, after: Cursor | None, limit: int
+) -> list[GroupRow]:
+    names, falls = _ORDERS[sort]
+    keys: list[Any] = list(_GROUP[names])
+    found = groups.SELECT.where(_GROUP.size > 0, *_having(traits))
+    if sort != "founded":
+        found = found.where(_GROUP.sighting_count + 0 > 0)
+    if wanted:
+        condition, is_few = _sighted(connection, wanted)
+        found = found.where(condition)
+        keys = [key + 0 for key in keys] if is_few else keys  # `+ 0` keeps the planner from walking every group
+    if after:
+        found = found.where(tuple_(*keys) < after if falls else tuple_(*keys) > after)
+    ordered = found.order_by(*(key.desc() if falls else key for key in keys)).limit(limit)
+    return [GroupRow._make(row) for row in connection.execute(ordered)]
+
+
+def cursor_of(group: GroupRow, sort: Sort) -> Cursor:
+    return tuple(getattr(group, name) for name in _ORDERS[sort][0])
+
+
+def cursor_length(sort: Sort) -> int:
+    return len(_ORDERS[sort][0])
+
+
+def find_sightings(
+    connection: Connection, group_id: str, wanted: Wanted, image_id: str | None, skip: int, limit: int
+) -> list[SightingRow]:
+    """In the order of time."""
+    found = _checked(sightings.SELECT, wanted).where(_SIGHTING.group_id == group_id)
+    if image_id:
+        found = found.where(_SIGHTING.image_id == image_id)
+    rows = connection.execute(found.order_by(*sightings.IN_TIME).offset(skip).limit(limit))
+    return [SightingRow._make(row) for row in rows]
+
+
+def first_sightings(connection: Connection, group_ids: Sequence[str], wanted: Wanted) -> dict[str, SightingRow]:
+    """Each group's earliest wanted one."""
+    own = _checked(select(_SIGHTING.number), wanted).where(_SIGHTING.group_id == _GROUP.id).correlate(tables.groups)
+    numbers = select(own.order_by(*sightings.IN_TIME).limit(1).scalar_subquery()).where(_GROUP.id.in_(group_ids))
+    rows = connection.execute(sightings.SELECT.where(_SIGHTING.number.in_(connection.scalars(numbers).all())))
+    return {row.group_id: SightingRow._make(row) for row in rows}
+
+
+def count_sightings(connection: Connection, group_id: str, wanted: Wanted, image_id: str | None = None) -> int:
+    found = _checked(select(func.count()).select_from(tables.sightings), wanted).where(_SIGHTING.group_id == group_id)
+    return connection.execute(found.where(_SIGHTING.image_id == image_id) if image_id else found).scalar_one()
+
+
+def sources_like(connection: Connection, part: str, limit: int) -> Sequence[str]:
+    """The source of each of some sightings whose source has this in its name."""
+    named = _looked_up(connection, Wanted(source=part)).add_columns(_SIGHTING.source).limit(limit)
+    return [source for group_id, source in connection.execute(named) if group_id and source]
+
+
+def _sighted(connection: Connection, wanted: Wanted) -> tuple[ColumnElement[bool], bool]:
+    """The condition that a group has a wanted sighting, and whether it lists the few groups that do."""
+    matching = _looked_up(connection, wanted)
+    sample = matching.limit(MANY_SIGHTINGS).subquery()
+    count, distinct = connection.execute(select(func.count(), func.count(sample.c.group_id.distinct()))).one()
+    if count < MANY_SIGHTINGS or distinct < MANY_GROUPS:
+        return _GROUP.id.in_(matching), True
+    has_one = _checked(select(_SIGHTING.number), wanted).where(_SIGHTING.group_id == _GROUP.id).limit(1)
+    in_span = _between(_GROUP.last_seen_at + 0, _GROUP.first_seen_at + 0, wanted)
+    return and_(*in_span, has_one.scalar_subquery().is_not(None)), False
+
+
+def _looked_up(connection: Connection, wanted: Wanted) -> Select[Any]:
+    """The group of each wanted sighting, through the full-text index."""
+    found = select(_SIGHTING.group_id)  # null for one that is hidden, which matches no group
+    if not (needed := wanted.terms):
+        return found.where(*_between(_SIGHTING.seen_at, _SIGHTING.seen_at, wanted))
+    if connection.dialect.name == "sqlite":
+        quoted = " ".join(f'"{term}"' for term in needed)
+        found = found.select_from(_FULL_TEXT).join(tables.sightings, _SIGHTING.number == _FULL_TEXT.c.rowid + 0)
+        found = found.where(literal_column("sighting_search").match(quoted))
+    else:
+        indexed = func.array_to_tsvector(func.string_to_array(sighting_terms.c.terms, literal_column("' '")))
+        query = bindparam(None, " & ".join(needed)).cast(TSQUERY)
+        found = found.join(sighting_terms, sighting_terms.c.number == _SIGHTING.number).where(indexed.op("@@")(query))
+    return found.where(*_between(_SIGHTING.seen_at + 0, _SIGHTING.seen_at + 0, wanted))
+
+
+def _checked(query: Select[Any], wanted: Wanted) -> Select[Any]:
+    """Keep the wanted sightings by reading each one's own terms, which is quicker than the index within one group."""
+    if needed := wanted.terms:
+        query = query.join(sighting_terms, sighting_terms.c.number == _SIGHTING.number)
+        query = query.where(*(sighting_terms.c.terms.contains(term) for term in needed))
+    return query.where(*_between(_SIGHTING.seen_at, _SIGHTING.seen_at, wanted))
+
+
+def _between(latest: ColumnElement[float], earliest: ColumnElement[float], wanted: Wanted) -> list[ColumnElement[bool]]:
+    since = [] if wanted.since is None else [latest >= wanted.since]
+    return since + ([] if wanted.until is None else [earliest < wanted.until])
+
+
+def _having(traits: Traits) -> list[ColumnElement[bool]]:
+    conditions: list[ColumnElement[bool]] = []
+    if traits.verdict:
+        judged = select(decisions.c.group_id).where(tables.STANDS, decisions.c.kind == "verdict")
+        if traits.verdict not in ("any", "none"):
+            judged = judged.where(decisions.c.verdict == traits.verdict)
+        conditions.append(_GROUP.id.not_in(judged) if traits.verdict == "none" else _GROUP.id.in_(judged))
+    for is_wanted, has_it in ((traits.doctored, tables.IS_DOCTORED), (traits.resurfaced, tables.HAS_RETURNED)):
+        if is_wanted is not None:
+            conditions.append(has_it if is_wanted else ~has_it)
+    return conditions
