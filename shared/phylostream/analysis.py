@@ -139,7 +139,8 @@ def _group(group_id: str, grouping: Grouping, placements: dict[str, Placement], 
         )
         for member in grouping.groups[group_id]
     ]
-    return Group(id=group_id, revision=sum(len(image.sightings) for image in images), images=images)
+    revision = sum(len(image.sightings) for image in images)
+    return Group(id=group_id, revision=revision, images=images, used_in=grouping.uses(group_id))
 
 
 def _rejection(path: Path, error: RejectedError) -> Rejection:

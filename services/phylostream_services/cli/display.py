@@ -11,6 +11,7 @@ from rich.tree import Tree
 from phylostream.messages import Analysis, Group, Image
 from phylostream.phylogeny.appraisal import Appraisal, appraise
 from phylostream.phylogeny.narration import UNSEEN, is_stray, is_sure, sentence, shown_parents
+from phylostream_services.cli.link_display import composite_lines
 
 REDRAW_SECONDS = 0.1
 MAX_LONE_NAMES = 10
@@ -56,6 +57,10 @@ def print_analysis(analysis: Analysis) -> None:
             console.print(Text("  ") + _names(image))
         if len(alone) > MAX_LONE_NAMES:
             console.print(Text(f"  and {len(alone) - MAX_LONE_NAMES} more, which --json lists", "dim"))
+    if lines := list(composite_lines(analysis)):
+        console.print(Text("\nComposites", "bold"))
+        for line in lines:
+            console.print(Text(f"  {_printable(line)}"))
     if analysis.rejected:
         console.print(Text(f"Rejected: {len(analysis.rejected)}", "bold red"))
         for rejection in analysis.rejected:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from phylostream.messages import Analysis, Donor
+from phylostream.messages import Analysis, Donor, Image
 from phylostream.phylogeny.describe.edits import Box
 
 
@@ -11,7 +11,7 @@ def composite_lines(analysis: Analysis) -> Iterator[str]:
     """What each composite was made from. Its reposts have the same donors, and are only counted."""
     names = {image.id: image.sightings[0].source for group in analysis.groups for image in group.images}
     for group in analysis.groups:
-        composites: dict[frozenset[str], list[Any]] = {}
+        composites: dict[frozenset[str], list[Image]] = {}
         for image in sorted(group.images, key=lambda image: image.parent is not None):
             if image.donors:
                 composites.setdefault(frozenset(donor.id for donor in image.donors), []).append(image)

@@ -53,6 +53,17 @@ def _accounts(answer: dict[str, Any], monitor: str) -> Iterator[str]:
 
 
 def _account(answer: dict[str, Any], page: str) -> Iterator[str]:
+    from phylostream_services.cli.link_display import link_lines
+
+    links = [f"{says}: {_sighting(seen)}  {address}" for says, seen, address in link_lines(answer["links"], page)]
+    if links and not answer["group_id"]:
+        yield "No copy of the whole picture is held, but it has a part in common with others."
+    else:
+        yield from _copies(answer, page)
+    yield from links
+
+
+def _copies(answer: dict[str, Any], page: str) -> Iterator[str]:
     if not answer["group_id"]:
         searched = answer["searched"]
         first, last = searched["first_seen_at"], searched["last_seen_at"]

@@ -14,7 +14,7 @@ from phylostream.detection.indexing import entries_for, entries_of, in_spots
 from phylostream.detection.inquiry import Inquiry
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.search.probing import Search
-from phylostream.detection.search.sweeping import MIN_SPOT_VOTES, sweep
+from phylostream.detection.search.sweeping import MIN_SPOT_VOTES, is_held
 from phylostream.detection.uniting import Union
 from phylostream.detection.verification.view import View
 from phylostream.features.extraction import Features
@@ -23,8 +23,7 @@ from phylostream.features.quantizer import shipped_quantizer
 __all__ = ["DEFAULT_THRESHOLD", "Catalog", "Decision", "Densities", "Detector", "Donation", "Match"]
 
 DEFAULT_THRESHOLD = 0.995
-NEGATIVE_KEYPOINTS = 20  # that are looked up as they would be in a negative
-NEGATIVE_VOTES = 3.0
+NEGATIVE_KEYPOINTS = 16  # that are looked up as they would be in a negative
 SPREADING = 8  # the image that brings a group to this size is looked at closely
 QUARTERS = np.array([[[x, y], [x + 0.55, y + 0.55]] for x in (0, 0.45) for y in (0, 0.45)])
 
@@ -54,7 +53,7 @@ class Detector:
         inquiry = Inquiry(self._holdings, view, passed_over)
         search = self._probe(inquiry, apart_from)
         self._sweep(inquiry, closely)
-        if not (inquiry.copies or inquiry.parts or features.moments) and self._may_be_negative(view, passed_over):
+        if not (inquiry.copies or inquiry.parts or features.moments) and self._may_be_negative(view):
             inquiry = Inquiry(self._holdings, view.negative(), passed_over)
             inquiry.sweep(inquiry.view.keypoints)
             inquiry.parts.clear()
@@ -96,9 +95,9 @@ class Detector:
         elif inquiry.parts:
             inquiry.sweep(inquiry.unexplained(features.keypoints), deep=True)
 
-    def _may_be_negative(self, view: View, passed_over: list[str]) -> bool:
+    def _may_be_negative(self, view: View) -> bool:
         negated = shipped_quantizer().negated(view.keypoints["descriptor"][:NEGATIVE_KEYPOINTS])
-        return bool(sweep(self._holdings.index, negated, passed_over, least=NEGATIVE_VOTES))
+        return is_held(self._holdings.index, negated)
 
     def _join(
         self, decision: Decision, view: View, inquiry: Inquiry, united: list[Link], passed_over: list[str]

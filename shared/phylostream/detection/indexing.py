@@ -13,7 +13,7 @@ from phylostream.geometry import Array, transform
 # A group indexes its first few images, and after that only those that look different, up to a limit.
 MIN_INDEXED, MAX_INDEXED = 3, 16
 MAX_WITH_SPOTS = 64  # a much doctored picture has many versions, each with a part that a donor may yet come for
-SPOT_KEYPOINTS, SPOT_CELLS = 160, 5
+SPOT_KEYPOINTS, SPOT_CELLS = 160, 4  # with a code in several cells, even a shallow sweep finds them
 FAMILIAR_INLIERS, FAMILIAR_AGREEMENT = 30, 0.85
 
 # A collage, or a narrower part than the group has met, is indexed too, with its footprint before its codes.
@@ -38,9 +38,7 @@ def entries_of(view: View, footprint: bytes = b"") -> bytes:
     """The image's usual codes, and more for the keypoints in its spots."""
     codes = view.features.entries
     if len(view.spots):
-        codes += shipped_quantizer().encode_widely(
-            in_spots(view, view.keypoints)["descriptor"][:SPOT_KEYPOINTS], SPOT_CELLS
-        )
+        codes += shipped_quantizer().encode(in_spots(view, view.keypoints)["descriptor"][:SPOT_KEYPOINTS], SPOT_CELLS)
     return Entries(codes, footprint, view.spots).to_bytes()
 
 

@@ -23,8 +23,10 @@ class Copy:
 
 def relate(first: View, second: View) -> Copy | SharedPart | None:
     pairs = Pairs(first.keypoints, second.keypoints)
-    proposals = []
-    for proposal in pairs.propose_maps():
+    has_spots = bool(len(first.spots) or len(second.spots))
+    promising = filter(functools.partial(is_promising, first, second), pairs.hunches(eager=has_spots))
+    proposals = list(pairs.propose_maps()) or list(itertools.islice(promising, 1))
+    for proposal in proposals:
         if overlap := verify(first, second, pairs, proposal):
             ours, theirs = surroundings(first, second, overlap), surroundings(second, first, overlap.reversed())
             if not (ours.is_composite or theirs.is_composite):
@@ -35,12 +37,9 @@ def relate(first: View, second: View) -> Copy | SharedPart | None:
                 return SharedPart(overlap, math.copysign(WHOLLY_SHOWN, ours.other - theirs.other), is_certain=True)
             if not overlap.is_worn:
                 return weigh(first, second, overlap)
-        proposals.append(proposal)
-    proposals += (
-        []
-        if proposals
-        else itertools.islice(filter(functools.partial(is_promising, first, second), pairs.hunches()), 1)
+    overlaps = (
+        find_part(first, second, pairs, proposal)
+        for proposal in itertools.chain(proposals, promising if has_spots else [])
     )
-    overlaps = (find_part(first, second, pairs, proposal) for proposal in proposals)
     part = next(filter(None, overlaps), None)
     return weigh(first, second, part) if part else None

@@ -16,13 +16,15 @@ def render_csv(groups: Iterable[Group]) -> bytes:
     text = io.StringIO()
     # All quoted, so that a spreadsheet which splits at semicolons cannot start a cell in the middle of a caption.
     writer = csv.writer(text, quoting=csv.QUOTE_ALL)
-    writer.writerow(["group_id", "image_id", "parent_id", "confidence", "edits", *_SIGHTING])
+    writer.writerow(["group_id", "image_id", "parent_id", "confidence", "edits", *_SIGHTING, "made_from", "used_in"])
     for group in groups:
         for image in group.images:
             placed = [group.id, image.id, image.parent, image.confidence, sentence(image)]
+            users = [use.image_id for use in group.used_in if use.part.id == image.id]
+            links = [" ".join(donor.id for donor in image.donors), " ".join(users)]
             for sighting in image.sightings or [Sighting()]:
                 seen = sighting.model_dump(mode="json")
-                writer.writerow(map(_as_text, [*placed, *(seen[name] for name in _SIGHTING)]))
+                writer.writerow(map(_as_text, [*placed, *(seen[name] for name in _SIGHTING), *links]))
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -17,8 +17,9 @@ FILL_SHARE = 0.3  # of a cell's neighbourhood
 PAGE_DETAIL, PICTURE_DETAIL = 2.0, 0.35  # grey levels; a blurred backdrop has less than the second
 NOISE_SHAPES = 0.25  # noise has much detail, and little contrast between cells
 MIN_MEAN_PAPER = 0.25  # spares most photographs a closer look
-MIN_PAGE_PAPER = 0.6  # of all cells
+MIN_PAGE_PAPER = 0.45  # of all cells
 MIN_PAGE_SHARE = 0.5  # of the cells with detail
+MIN_FLAT_SHARE = 0.35  # of what is not paper
 MIN_PICTURE_CELLS, SMALL_PICTURE = 16, 0.3
 
 
@@ -53,14 +54,18 @@ def fill_map(luma: Array, shape: tuple[int, ...]) -> Array:
     A fill is a spike in the histogram of the flat pixels. A sky shades off, unless it is burnt out.
     """
     half = np.ascontiguousarray(luma[::2, ::2])
-    flat = cv2.inRange(cv2.morphologyEx(half, cv2.MORPH_GRADIENT, np.ones((2, 4), np.uint8)), (0,), (FLAT_LEVELS,))
-    counts = cv2.calcHist([half], [0], flat, [256], [0, 256]).ravel()
+    counts = cv2.calcHist([half], [0], _flat(half, FLAT_LEVELS), [256], [0, 256]).ravel()
     near, wide = (np.convolve(counts, np.ones(width), "same") for width in (FILL_LEVELS, 5 * FILL_LEVELS))
     spikes = (near > MIN_FILL * half.size) & (near > SPIKE_SHARE * wide)
     if not spikes.any():
         return np.zeros(shape, bool)
     is_fill = np.convolve(spikes, np.ones(FILL_LEVELS), "same") > 0
     return cv2.blur(_cell_means(cv2.LUT(luma, is_fill.astype(np.uint8)), shape), (3, 3)) > FILL_SHARE
+
+
+def _flat(half: Array, levels: int) -> Array:
+    """A mask of the pixels that are within so many levels of their neighbours."""
+    return cv2.inRange(cv2.morphologyEx(half, cv2.MORPH_GRADIENT, np.ones((2, 4), np.uint8)), (0,), (levels,))
 
 
 def _cell_means(values: Array, shape: tuple[int, ...]) -> Array:
@@ -77,10 +82,13 @@ def is_page(paper: Array, luma: Array) -> bool:
     if paper.mean() < 255 * MIN_MEAN_PAPER:
         return False
     graphic = graphic_cells(paper, luma)
-    if graphic.mean() < MIN_PAGE_PAPER:
-        return False
+    if graphic.mean() < MIN_PAGE_PAPER or graphic.all():
+        return bool(graphic.all())
     detailed = detail_map(luma, paper.shape) > PAGE_DETAIL
-    return bool((graphic & detailed).sum() > MIN_PAGE_SHARE * detailed.sum())
+    if (graphic & detailed).sum() > MIN_PAGE_SHARE * detailed.sum():
+        return True
+    flat = _flat(np.ascontiguousarray(luma[::2, ::2]), 3 * FLAT_LEVELS)  # as a map's regions are, once compressed
+    return bool(_cell_means(flat, paper.shape)[~graphic].mean() > 255 * MIN_FLAT_SHARE)
 
 
 def picture_cells(graphic: Array, luma: Array) -> Array:

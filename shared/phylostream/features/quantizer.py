@@ -15,6 +15,7 @@ SHIPPED = Path(__file__).with_name("quantizer.npz")
 DIMENSIONS = 48
 # 2^18 cells, so that a probe reads few codes even among 14 million.
 LAYOUT = "IMI2x9,SQ4"
+CENTRES = 2**9  # of each half
 CODE_SIZE = 27  # bytes
 WHITENING = 0.25  # the power of its variance that a component is divided by; 0.5 would amplify noise
 TYPICAL_LENGTH = 200  # of a compact descriptor, so that its components fill an int8
@@ -40,21 +41,39 @@ class Quantizer:
         descriptors = compact @ self._inverse + self.mean
         return self.compact(descriptors.take(NEGATED, axis=1))[0]
 
-    def encode(self, compact: Array) -> bytes:
-        """Index entries, one code for each compact descriptor."""
+    def encode(self, compact: Array, cells: int = 1) -> bytes:
+        """Index entries: a code for each compact descriptor, in each of its nearest `cells`."""
         faiss.omp_set_num_threads(1)  # a setting of each thread; a team costs more than this little work
-        return self._encoder.sa_encode(compact.astype(np.float32)).tobytes()
-
-    def encode_widely(self, compact: Array, cells: int) -> bytes:
-        """A code in each of a descriptor's nearest cells, so that even a shallow search finds it."""
-        faiss.omp_set_num_threads(1)
-        _, nearest = self._encoder.quantizer.search(compact.astype(np.float32), cells)
+        nearest = self.nearest_cells(compact, cells)
         vectors, codes = compact.astype(np.float32).repeat(cells, axis=0), np.empty((nearest.size, CODE_SIZE), np.uint8)
         self._encoder.encode_vectors(len(codes), *map(faiss.swig_ptr, (vectors, nearest, codes)), True)  # type: ignore[call-arg]
         return codes.tobytes()
 
+    def nearest_cells(self, compact: Array, count: int) -> Array:
+        """Shape (descriptors, count): up to four cells, from the two nearest centres of each half.
+
+        FAISS sorts all the centres to find any number, which takes several times as long.
+        """
+        ranked = np.zeros((2, 2, len(compact)), np.int64)  # by half, and by rank
+        padded = np.ones((len(compact), DIMENSIONS // 2 + 1), np.float32)
+        for half, centres in enumerate(self._centres):
+            padded[:, :-1] = compact.reshape(-1, 2, DIMENSIONS // 2)[:, half]
+            distances = padded @ centres
+            ranked[half, 0] = distances.argmin(axis=1)
+            if count > 1:
+                distances[np.arange(len(compact)), ranked[half, 0]] = np.inf
+                ranked[half, 1] = distances.argmin(axis=1)
+        return np.ascontiguousarray((ranked[0] + CENTRES * ranked[1][:, None]).reshape(4, len(compact))[:count].T)
+
     def new_index(self) -> faiss.IndexIVF:
         return cast(faiss.IndexIVF, faiss.deserialize_index(self.empty_index))
+
+    @functools.cached_property
+    def _centres(self) -> Array:
+        """Each half's, scaled and padded so that a product with them ranks them by distance."""
+        halves = cast(faiss.MultiIndexQuantizer, faiss.downcast_index(self._encoder.quantizer)).pq
+        centres = faiss.vector_to_array(halves.centroids).reshape(2, CENTRES, -1).transpose(0, 2, 1)
+        return np.ascontiguousarray(np.hstack([-2 * centres, (centres**2).sum(axis=1, keepdims=True)]))
 
     @functools.cached_property
     def _inverse(self) -> Array:

@@ -4,6 +4,7 @@ Lowe, "Distinctive Image Features from Scale-Invariant Keypoints" (2004), sectio
 OpenCV's filters because `cv2.SIFT` doubles the image and cannot choose among its blobs before it describes them.
 """
 
+import itertools
 from dataclasses import dataclass
 
 import cv2
@@ -42,10 +43,15 @@ def build_pyramid(luma: Array) -> list[Array]:
     while min(base.shape) >= SMALLEST_OCTAVE:
         octave = np.empty((LAYERS + 3, *base.shape), np.float32)
         octave[0] = base
-        for layer in range(1, LAYERS + 3):
+        for layer in range(1, LAYERS + 2):
             cv2.sepFilter2D(octave[layer - 1], -1, _KERNELS[layer], _KERNELS[layer], dst=octave[layer])
         octaves.append(octave)
         base = octave[LAYERS, ::2, ::2]
+    # The last blur is the dearest, and the next octave has it already at half the size.
+    for octave, smaller in itertools.pairwise(octaves):
+        cv2.pyrUp(smaller[2], dst=octave[-1], dstsize=octave.shape[:0:-1])
+    if octaves:
+        cv2.sepFilter2D(octaves[-1][-2], -1, _KERNELS[-1], _KERNELS[-1], dst=octaves[-1][-1])
     return octaves
 
 

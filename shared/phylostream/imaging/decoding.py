@@ -198,6 +198,8 @@ def _flatten(image: Image.Image, mode: Mode, backdrop: str) -> tuple[Image.Image
 
 def _as_array(image: Image.Image) -> Array:
     """NumPy's own conversion goes through two more whole copies."""
+    if image.width * image.height <= 2 * STRIP_PIXELS:
+        return np.array(image)
     pixels = np.empty((image.height, image.width) if image.mode == "L" else (image.height, image.width, 3), np.uint8)
     for top, strip in _strips(image):
         pixels[top : top + strip.height] = np.asarray(strip)

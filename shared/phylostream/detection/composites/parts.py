@@ -6,18 +6,19 @@ import cv2
 import numpy as np
 
 from phylostream.detection.composites.seams import find_cuts
-from phylostream.detection.verification.agreement import agreeing_tiles, displaced_share
+from phylostream.detection.verification.agreement import SAME_SHAPES, agreeing_tiles, displaced_share
 from phylostream.detection.verification.keypoint_pairs import Pairs, Proposal, is_plausible
-from phylostream.detection.verification.overlap import COARSE_AREA, Overlap, pictured
+from phylostream.detection.verification.overlap import COARSE_AREA, EXACT_SHIFT, Overlap
+from phylostream.detection.verification.templates import pictured
 from phylostream.detection.verification.tiles import Tiles, compare_tiles
 from phylostream.detection.verification.view import View
-from phylostream.detection.verification.warps import bounds, box_area, inside
+from phylostream.detection.verification.warps import bounds, box_area, box_corners, inside, project
 from phylostream.geometry import Array, transform
 
 MIN_REACH = 20  # pixels round the matching keypoints that are looked at
 AMPLE_INLIERS = 10
 GLIMPSE, MIN_GLIMPSE = 30, 0.72  # pixels, and a correlation
-MIN_TILES = 7
+MIN_SEED, MIN_TILES = 3, 6
 MIN_CORRELATION, MIN_GRAIN = 0.84, 0.6  # medians over the part; a pasted part is the very same pixels
 MIN_TEXTURE = 1.0  # grey levels
 LETTER_TEXTURE = 20.0  # outlined lettering has more than this, and so agrees whatever lies behind it
@@ -53,25 +54,30 @@ class SharedPart:
 def find_part(first: View, second: View, pairs: Pairs, proposal: Proposal) -> Overlap | None:
     """The region round some matching keypoints in which two images have the very same photograph."""
     in_picture = first.is_picture(proposal.points) & second.is_picture(transform(proposal.affine, proposal.points))
-    if in_picture.mean() < MIN_PHOTO / 2:
+    if in_picture.mean() < MIN_PHOTO / 2 or (tiles := _grown(first, second, proposal)) is None:
         return None
-    tiles = compare_tiles(first.luma, second.luma, proposal.affine, within=_widened(bounds(proposal.points)))
-    for _ in range(2 if len(proposal.points) >= AMPLE_INLIERS else 3):  # the part may reach well beyond its keypoints
-        if tiles is None or (part := _largest_blob(tiles)).sum() < MIN_TILES / 2 or not is_plausible(tiles.affine):
-            return None
-        tiles = compare_tiles(first.luma, second.luma, tiles.warp, within=_widened(bounds(tiles.centres[part]), 0.4))
-    if tiles is None or not _is_same_photograph(first, second, tiles, part := _largest_blob(tiles)):
+    part = _largest_blob(tiles)
+    if not _is_same_photograph(first, second, tiles, part):
+        return None
+    larger = max(first.luma.size, second.luma.size / abs(np.linalg.det(tiles.affine)))
+    if box_area(bounds(tiles.centres[part])) > MAX_PART * larger:
         return None
     whole = compare_tiles(first.luma, second.luma, tiles.warp, area=2 * COARSE_AREA)
-    if pairs.displaced_share(tiles.warp) > MAX_DISPLACED_KEYPOINTS or (
-        whole and _share_more(whole, tiles.centres[part])
-    ):
+    is_exact = np.median(tiles.shift[part]) < EXACT_SHIFT
+    if not is_exact and pairs.displaced_share(tiles.warp) > MAX_DISPLACED_KEYPOINTS:
         return None
-    if box_area(bounds(tiles.centres[part])) > MAX_PART * max(
-        first.luma.size, second.luma.size / abs(np.linalg.det(tiles.affine))
-    ):
-        return None
-    return Overlap.of(tiles, part, float(part.mean()))
+    return None if whole and _share_more(whole, tiles.centres[part]) else Overlap.of(tiles, part, float(part.mean()))
+
+
+def _grown(first: View, second: View, proposal: Proposal) -> Tiles | None:
+    """The tiles round a part, which may reach well beyond its keypoints."""
+    box, is_hunch = _widened(bounds(proposal.points)), len(proposal.points) == 1
+    tiles = compare_tiles(first.luma, second.luma, proposal.affine, within=box, hopeful=is_hunch)
+    for _ in range(2 if len(proposal.points) >= AMPLE_INLIERS else 3):
+        if tiles is None or (part := _largest_blob(tiles)).sum() < MIN_SEED or not is_plausible(tiles.affine):
+            return None
+        tiles = compare_tiles(first.luma, second.luma, tiles.warp, within=_widened(bounds(tiles.centres[part]), 0.4))
+    return tiles
 
 
 def is_promising(first: View, second: View, proposal: Proposal) -> bool:
@@ -88,22 +94,23 @@ def is_promising(first: View, second: View, proposal: Proposal) -> bool:
     return bool(cv2.matchTemplate(details[0], details[1][1:-1, 1:-1], cv2.TM_CCORR_NORMED).max() > MIN_GLIMPSE)
 
 
-def weigh(first: View, second: View, overlap: Overlap) -> SharedPart | None:
-    """None if both have it cut out alike, for then both took it from elsewhere."""
-    found = clues(first, second, overlap)
-    return None if found is None else SharedPart(overlap, float(CLUE_WEIGHTS @ found))
+def weigh(first: View, second: View, overlap: Overlap) -> SharedPart:
+    return SharedPart(overlap, float(CLUE_WEIGHTS @ clues(first, second, overlap)))
 
 
-def clues(first: View, second: View, overlap: Overlap) -> Array | None:
+def clues(first: View, second: View, overlap: Overlap) -> Array:
     """Signs that the first image is the composite, each of which changes sign if the two are swapped:
-    the part takes up less of it, has a sharper rim in it, and has more straight cuts round it."""
+    the part takes up less of it, has a sharper rim in it, and has more straight cuts round it.
+
+    There are none if it is tiny or cut out in both, for then both may have taken it from elsewhere.
+    """
     back = overlap.reversed()
     cuts = [_cuts_round(first, second, overlap), _cuts_round(second, first, back)]
     shares = [
         len(overlap.agreeing) * each.tile_area / view.luma.size for view, each in [(first, overlap), (second, back)]
     ]
     if min(cuts) >= 2 or (min(cuts) and max(cuts) < 2) or max(shares) < MIN_DONOR_SHARE:
-        return None
+        return np.zeros(len(CLUE_WEIGHTS))
     return np.array([np.log(shares[1] / shares[0]), _rim_contrast(first, second, overlap), np.sign(cuts[0] - cuts[1])])
 
 
@@ -150,6 +157,8 @@ def _is_same_photograph(first: View, second: View, tiles: Tiles, part: Array) ->
         and np.median(tiles.texture.min(axis=0)[part]) > MIN_TEXTURE
         and pictured(first, second, tiles)[part].mean() > MIN_PHOTO
         and (np.median(tiles.texture.min(axis=0)[part]) < LETTER_TEXTURE or _is_tall(tiles, part))
+        and not first.is_writing(box := bounds(tiles.centres[part]) + tiles.area**0.5 * np.array([[-0.5], [0.5]]))
+        and not second.is_writing(bounds(project(tiles.warp, box_corners(box))))
         and not _has_moved(tiles)
     )
 
@@ -174,7 +183,7 @@ def _has_moved(tiles: Tiles) -> bool:
 
 
 def _largest_blob(tiles: Tiles) -> Array:
-    blobs = tiles.blobs(agrees := agreeing_tiles(tiles))
+    blobs = tiles.blobs((agrees := agreeing_tiles(tiles)) | (tiles.correlation > SAME_SHAPES))
     return agrees & (blobs == np.bincount(blobs, agrees).argmax())
 
 

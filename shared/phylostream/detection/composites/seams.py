@@ -37,7 +37,7 @@ def find_cuts(view: View, other: View, overlap: Overlap) -> Array:
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
     theirs = cv2.warpPerspective(other.luma, overlap.warp, view.size, None, flags, cv2.BORDER_REPLICATE)
     outline = bounds(project(np.linalg.inv(overlap.warp), corners(other.size)))
-    box, cuts, in_photo = overlap.box(), [], ~other.is_graphic(project(overlap.warp, overlap.differing))
+    box, cuts, in_photo = overlap.box(), [], other.is_picture(project(overlap.warp, overlap.differing))
     for axis, (image, other_image) in enumerate([(view.luma, theirs), (view.luma.T, theirs.T)]):
         rows = slice(max(0, int(box[0, 1 - axis])), int(box[1, 1 - axis]) + 1)
         alongside = inside(overlap.differing[:, [1 - axis]], box[:, [1 - axis]])

@@ -14,10 +14,10 @@ from phylostream.geometry import Array, transform
 FILLED = 0.82  # of an image; what agrees then leaves no room for another picture
 IN_FRAME_WEIGHT = 0.5  # something put over a picture leaves it the host more readily than something put beside it
 # Of the shared picture. A screenshot has adverts and thumbnails too, and a photo of a screen has the room round it.
-MAX_OTHER, MAX_OTHER_ON_PAGE, MAX_OTHER_TILTED = 0.25, 0.75, 2.0
+MAX_OTHER, MAX_OTHER_ON_PAGE, MAX_OTHER_TILTED = 0.33, 0.75, 2.0
 SMALLEST_PANEL = np.ones((5, 5), np.uint8)  # in cells; a patterned frame is thinner
 MIN_TILT = 0.012  # of the shared picture's size, by which perspective moves its corners
-MIN_CONTINUED = 0.02
+MIN_CONTINUED = 0.05
 MIN_IN_BOTH = 0.25  # of the tiles that differ; the rest may then be the plain parts of that photograph
 
 
@@ -59,7 +59,8 @@ def surroundings(view: View, other: View, overlap: Overlap) -> Surroundings:
 
 def _other_photograph(view: View, other: View, overlap: Overlap) -> Array:
     """The tiles at which `view` has a photograph, and the other image has neither it nor merely a frame or a blur."""
-    ours = overlap.differing[view.is_picture(overlap.differing)]
+    is_clear = ~overlap.covers(overlap.differing @ [1, 1j], reach=1.2)  # a thin frame looks like the picture beside it
+    ours = overlap.differing[is_clear & view.is_picture(overlap.differing)]
     theirs = project(overlap.warp, ours)
     in_both = other.is_picture(theirs)
     return ours[in_both | ~other.is_graphic(theirs)] if in_both.sum() > MIN_IN_BOTH * len(ours) else ours[in_both]

@@ -1,6 +1,6 @@
 """The nearest-neighbour index: which groups hold descriptors like this one."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
@@ -10,11 +10,12 @@ from phylostream.geometry import Array
 
 GROUPS = 6  # that a probe reports
 NEIGHBOURS = 24  # enough to see past one group's own images to the others
-MAX_CELLS = 24  # visited by a probe in a small index
-MAX_CODES = 3000  # read by a probe in a large one; this is what keeps its cost flat
+MIN_CELLS, MAX_CELLS = 2, 24  # that a probe reads, each of them whole, since its newest codes come last
+USUAL_CODES = 3000  # a probe reads fewer cells as they fill, to stay near this
+CROWDING = 8  # the cells that probes go to hold about this many times the mean
 # A sweep looks up all of an image's keypoints at once, each for a small part of a probe's cost.
 SWEPT_NEIGHBOURS, DEEPLY_SWEPT_NEIGHBOURS = 4, 16
-SWEPT_CELLS, SWEPT_CODES = 2, 500
+SWEPT_CELLS = 3
 PURGE_SHARE = 0.01  # of the images; a purge reads the whole index, so removals are saved up
 
 
@@ -27,9 +28,6 @@ class Hit(NamedTuple):
 class Index:
     def __init__(self) -> None:
         self._faiss = shipped_quantizer().new_index()
-        self._faiss.nprobe, self._faiss.max_codes = MAX_CELLS, MAX_CODES
-        self._shallow = faiss.SearchParametersIVF()
-        self._shallow.nprobe, self._shallow.max_codes = SWEPT_CELLS, SWEPT_CODES
         self._slots: dict[str, int] = {}  # by image id
         self._owners: dict[int, tuple[str, str]] = {}  # group and image id, by slot
         self._members: dict[str, list[str]] = {}  # image ids, by group id
@@ -70,6 +68,7 @@ class Index:
     def probe(self, descriptors: Array, apart_from: str | None = None) -> list[list[Hit]]:
         """For each compact descriptor, its nearest neighbour in each of the nearest groups, nearest first."""
         faiss.omp_set_num_threads(1)
+        self._faiss.nprobe = self._affordable_cells()
         squares, slots = self._faiss.search(descriptors.astype(np.float32), NEIGHBOURS)
         rows = zip(slots.tolist(), squares.tolist(), strict=True)
         return [self._nearest_by_group(*row, apart_from) for row in rows]
@@ -77,14 +76,23 @@ class Index:
     def sweep(self, descriptors: Array, *, deep: bool) -> tuple[Array, Array]:
         """The distances to each descriptor's neighbours, and their slots, or -1. Unless `deep`, many are missed."""
         faiss.omp_set_num_threads(1)
-        effort = None if deep else self._shallow
-        neighbours = DEEPLY_SWEPT_NEIGHBOURS if deep else SWEPT_NEIGHBOURS
-        squares, slots = self._faiss.search(descriptors.astype(np.float32), neighbours, params=effort)
+        vectors, affordable = descriptors.astype(np.float32), self._affordable_cells()
+        self._faiss.nprobe = affordable if deep else min(SWEPT_CELLS, affordable // 2)
+        if deep:
+            squares, slots = self._faiss.search(vectors, DEEPLY_SWEPT_NEIGHBOURS)
+        else:
+            cells = shipped_quantizer().nearest_cells(descriptors, self._faiss.nprobe)
+            search: Any = self._faiss.search_preassigned  # its type hints are those of the C++ call that it wraps
+            squares, slots = search(vectors, SWEPT_NEIGHBOURS, cells, np.zeros(cells.shape, np.float32))
         return np.sqrt(squares), slots
 
     def owner(self, slot: int) -> tuple[str, str] | None:
         """The group and the image whose codes are in a slot, unless it was removed."""
         return self._owners.get(slot)
+
+    def _affordable_cells(self) -> int:
+        codes_per_cell = CROWDING * self._faiss.ntotal / self._faiss.nlist
+        return max(MIN_CELLS, min(MAX_CELLS, int(USUAL_CODES / (codes_per_cell + 1))))
 
     def _nearest_by_group(self, slots: list[int], squares: list[float], apart_from: str | None) -> list[Hit]:
         hits: dict[str, Hit] = {}

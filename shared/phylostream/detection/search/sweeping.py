@@ -1,6 +1,6 @@
 """Look up many keypoints at once, for a picture that has only a few of them: a part, or a badly worn copy."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container
 
 import numpy as np
@@ -13,9 +13,18 @@ from phylostream.geometry import Array
 # so that limit follows them down.
 NEAR, ALWAYS_NEAR, NEAREST_SHARE = 135.0, 100.0, 0.25
 VOTE_SPAN, MAX_VOTE = 22.0, 1.7
-MIN_VOTES, MIN_SPOT_VOTES = 1.8, 1.0  # the first is more than one neighbour can give
+MIN_VOTES, MIN_SPOT_VOTES = 1.4, 1.0
+VERY_NEAR, MIN_VERY_NEAR = 95.0, 3
 CANDIDATES, DEEP_CANDIDATES = 2, 32
 DOUBTFUL_CANDIDATES, AMPLE_VOTES = 4, 4.0  # after this many, a candidate needs that many votes
+
+
+def is_held(index: Index, descriptors: Array) -> bool:
+    """Whether several of a few descriptors are very near to those of one image. It costs far less than a sweep."""
+    if not len(index) or not len(descriptors):
+        return False
+    distances, slots = index.sweep(descriptors, deep=False)
+    return max(Counter(slots[distances < VERY_NEAR].tolist()).values(), default=0) >= MIN_VERY_NEAR
 
 
 def sweep(

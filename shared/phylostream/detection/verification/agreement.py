@@ -26,12 +26,6 @@ MAX_MARKED = 0.7  # tiles, for each that agrees
 DISPLACED_GAIN = 0.1  # in correlation
 SAME_SHAPES = 0.55  # a correlation
 
-PAGE_TONE, BARE_TEXTURE = 0.13, 0.01  # of an image's range of tones
-MIN_BLANK, MIN_BARE = 0.4, 0.15  # of a page's tiles, that have the paper's tone, and have nothing on them either
-SLOT_IN_BOTH = 0.55  # of a slot, that both images fill; a sticker is there in one only
-OTHER_PHOTO = 0.45  # tiles of a slot that differ, for each that is alike
-MIN_OTHER_PHOTO, MAIN_PHOTO = 2, 0.15  # tiles, and their share of the largest photograph that agrees
-
 FAINT_TONE, TONE_TOLERANCE, OVERLAY_TONE_TOLERANCE = 2, 14, 35  # grey levels
 FOREIGN_SHAPES = 0.4
 MIN_BACKDROP = 0.62  # a strong colour filter can bring a true copy down to about this
@@ -99,24 +93,6 @@ def graphic_agreement(tiles: Tiles, agrees: Array, photos: Array, *, excuse_mark
         differs &= ~marked | (marked.sum() > MAX_MARKED * agrees.sum())
     weights = _centrality(tiles)
     return float(weights[agrees].sum() / weights[agrees | differs].sum())
-
-
-def shows_another_photo(tiles: Tiles) -> bool:
-    """Whether these are one page with another picture in it, as when an app shows one advert beside different posts."""
-    spans = np.ptp(np.quantile(tiles.brightness, [0.03, 0.97], axis=1), axis=0)[:, None] + 1
-    tones = (tiles.brightness - np.median(tiles.brightness, axis=1, keepdims=True)) / spans
-    filled, alike = np.abs(tones) > PAGE_TONE, tiles.correlation > SAME_SHAPES
-    blank = ~filled.any(axis=0)
-    is_bare = blank & (~alike | (tiles.texture / spans < BARE_TEXTURE).all(axis=0))
-    if blank.mean() < MIN_BLANK or is_bare.mean() < MIN_BARE:
-        return False
-    noise = np.median(tiles.texture[:, is_bare], axis=1, keepdims=True)
-    has_detail = (tiles.texture > 1.5 * noise + BARE_TEXTURE * spans).any(axis=0)
-    differs = ~alike & (has_detail | (np.abs(tones[0] - tones[1]) > PAGE_TONE))
-    blobs = tiles.blobs(tiles.inner(~blank))  # the rim of a slot agrees whatever is in it
-    size, same, other, in_both = (np.bincount(blobs, each)[1:] for each in (None, alike, differs, filled.all(axis=0)))
-    is_other = (other > OTHER_PHOTO * same) & (other >= max(MIN_OTHER_PHOTO, MAIN_PHOTO * same.max(initial=0)))
-    return bool((is_other & (in_both > SLOT_IN_BOTH * size)).any())
 
 
 def displaced_share(tiles: Tiles) -> float:

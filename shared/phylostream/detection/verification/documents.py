@@ -12,7 +12,7 @@ from phylostream.detection.verification.warps import Warp, nearest_affine
 from phylostream.geometry import Array, corners, resizing
 
 BLUR = 0.7  # pixels; evens out how the two were resampled
-MIN_INK = 45  # grey levels from the paper
+MIN_INK = 40  # grey levels from the paper
 OWN_INK, BARE_PAPER = 0.55, 0.22  # of the strongest ink nearby
 NEARBY = np.ones((7, 7), np.uint8)
 MIN_STROKE = 3  # pixels
@@ -20,6 +20,7 @@ MIN_REWRITTEN, MIN_WRITTEN = 3, 12  # pixels of ink that each has of its own, an
 MIN_LETTER, MAX_LETTER = 4, 40  # pixels
 MIN_WORDS = 8  # blobs of that height, that a document has
 SHADING, MAX_SHADED = 6, 0.1  # grey levels from the paper, and the share of a document's blank part that has them
+NEW_LETTER = 0.6  # of a blob, that only one has; coarse resampling drops a stroke here and there
 SAME_INK = 50  # levels of colour
 
 RECOLOURED = 32  # levels of colour
@@ -57,7 +58,7 @@ def _is_rewritten(ours: Array, theirs: Array, shared: Array) -> bool:
     (our_ink, our_paper), (their_ink, their_paper) = _ink(ours), _ink(theirs)
     inks, tone = [our_ink, their_ink], our_paper.astype(np.int16) - their_paper
     shared = shared & (np.abs(tone - np.median(tone[::4, ::4][shared[::4, ::4]])) < MIN_INK)  # not under a banner
-    blank = shared & (cv2.dilate(our_ink, NEARBY) < MIN_INK)
+    blank = shared & (cv2.dilate(our_ink, NEARBY, iterations=3) < MIN_INK)  # beyond the reach of ringing
     if (blank & (our_ink > SHADING)).sum() > MAX_SHADED * blank.sum():
         return False  # a photograph
     common = shared & (np.minimum(*inks) > MIN_INK / 2)
@@ -97,7 +98,8 @@ def _is_writing(page: Array, added: Array, inked: Array, common: Array) -> bool:
     if added.sum() < MIN_WRITTEN or not common.any():
         return False
     _, labels, blobs, _ = cv2.connectedComponentsWithStats(inked.astype(np.uint8))
-    letters = added & (blobs[:, cv2.CC_STAT_HEIGHT] <= MAX_LETTER)[np.asarray(labels)]
+    is_new = np.bincount(labels[added], minlength=len(blobs)) > NEW_LETTER * blobs[:, cv2.CC_STAT_AREA]
+    letters = added & (is_new & (blobs[:, cv2.CC_STAT_HEIGHT] <= MAX_LETTER))[np.asarray(labels)]
     if letters.sum() < max(MIN_WRITTEN, added.sum() / 2):
         return False
     colour = np.median(page[letters], axis=0)

@@ -19,7 +19,7 @@ POSITION_SLACK, AXIS_SLACK = 0.35, 0.55
 INLIER_PIXELS = 3.0
 MAX_STRETCH = 2.5
 MAX_SCALE = 8.0
-HUNCHES, HUNCH_DISTANCE = 3, 95.0
+HUNCHES, HUNCH, EAGER_HUNCH = 3, 68.0, 110.0  # how many, and the distance between their descriptors
 BACKING = 0.25  # a pair counts as nearer by this power of the number that agree with it
 MIN_FOR_PERSPECTIVE = 10  # pairs
 
@@ -54,11 +54,11 @@ class Pairs:
                 yield Proposal(np.vstack([fitted, [0, 0, 1]]), self._starts[party])
             unused &= ~party
 
-    def hunches(self) -> Iterator[Proposal]:
+    def hunches(self, *, eager: bool) -> Iterator[Proposal]:
         """The maps that the few most alike pairs imply, each on its own. A small part may have no more than one."""
         gaps = np.linalg.norm(self._source["descriptor"].astype(np.float32) - self._target["descriptor"], axis=1)
         gaps /= np.maximum(self._supports.sum(axis=1), 1) ** BACKING
-        for pair in np.argsort(gaps)[: min(HUNCHES, (gaps < HUNCH_DISTANCE).sum())]:
+        for pair in np.argsort(gaps)[: min(HUNCHES, (gaps < (EAGER_HUNCH if eager else HUNCH)).sum())]:
             ours, theirs = self._source[pair], self._target[pair]
             hand = -1 if ours["flipped"] != theirs["flipped"] else 1
             turn = theirs["axis"] / (ours["axis"] if hand == 1 else ours["axis"].conjugate())

@@ -8,6 +8,7 @@ from phylostream.detection.verification.agreement import (
     CLEAR_TEXTURE,
     MAX_SHIFT,
     MIN_AGREEING,
+    MIN_CORRELATION,
     MIN_PARALLAX,
     MIN_PHOTO_SHARE,
     SAME_DETAIL,
@@ -17,11 +18,11 @@ from phylostream.detection.verification.agreement import (
     displaced_share,
     graphic_agreement,
     photo_agreement,
-    shows_another_photo,
     softness,
 )
 from phylostream.detection.verification.documents import say_different_things
 from phylostream.detection.verification.keypoint_pairs import Pairs, Proposal, is_plausible
+from phylostream.detection.verification.templates import is_another_post, pictured
 from phylostream.detection.verification.tiles import Tiles, compare_tiles
 from phylostream.detection.verification.view import View
 from phylostream.detection.verification.warps import Warp, project
@@ -35,18 +36,18 @@ MAX_PARALLAX = 0.5
 MIN_GRAPHIC_AGREEMENT, MIN_GRAPHIC_OVERLAP = 0.94, 0.6
 MAX_DOCUMENT_PHOTO = 0.25  # of what agrees between two pages; with more, they are two posts of a photograph
 UNRELATED_CORRELATION = 0.4
+CHANGED_BELOW = 0.25  # the usual correlation, for a tile of which a part was replaced
 LETTER_TEXTURE, LETTER_RATIO = 14.0, 2.5  # lettering has more detail than this, and than this many times what it covers
 BLEND_AGREEMENT = 0.6  # when this much is photograph and agrees, other light and shade are a second one blended in
-NOTHING_DIFFERS = 0.93  # of the tiles; with more alike, there is no room for another picture
-NO_LIKENESS, MAX_PICTURE_DIFFERING = 0.33, 0.62  # a correlation, and the share of a picture below it, whatever agrees
 
 # A copy that is blurred, noisy, tilted or much covered gets a second look, from further off. There it need agree
 # less, but nearly nothing may be out of place.
-MIN_WORN_INLIERS = 6
+MIN_WORN_INLIERS, MIN_ALIKE = 7, 0.12  # it takes this many keypoints, or this share of the tiles
 BENT_SHARE = 0.2
 COARSE_AREA = 10_000
 MIN_WORN_AGREEMENT = 0.26
 MAX_COARSE_DISPLACED, MAX_COARSE_SHIFT = 0.075, 0.21
+EXACT_SHIFT, EXACT_LEEWAY = 0.08, 0.25  # no second shot lines up this well; an overlay's edges can pass for parallax
 MAX_FINE_DISPLACED, MAX_FINE_PARALLAX = 0.1, 0.06
 SCAN_AGREEMENT, SCAN_ALLOWANCE = 0.85, 0.1  # two scans of one print agree nearly everywhere from afar, but are bent
 USUAL_SOFTNESS, SOFTNESS_ALLOWANCE = 0.15, 0.9  # for each unit of `softness`, since blur moves detail too
@@ -62,7 +63,7 @@ class Overlap:
     likeness: float  # the mean correlation of the tiles with detail
     agreeing: Array  # (tiles, 2), the centres of the tiles that agree, in the first view
     differing: Array  # and of those that show different things
-    replaced: Array  # those of them that do not look like lettering in either image
+    replaced: Array  # those that differ even in part, and do not look like lettering in either image
     tile_area: float
     is_worn: bool = False  # whether it took the second look
 
@@ -72,7 +73,8 @@ class Overlap:
         differs = textured & (tiles.correlation < UNRELATED_CORRELATION)
         likeness, centres = float(tiles.correlation[textured].mean()), tiles.centres
         faint, strong = np.sort(tiles.texture, axis=0)
-        replaced = centres[differs & (strong < np.maximum(LETTER_TEXTURE, LETTER_RATIO * faint))]
+        is_changed = textured & (tiles.correlation < min(MIN_CORRELATION, likeness - CHANGED_BELOW))
+        replaced = centres[(differs | is_changed) & (strong < np.maximum(LETTER_TEXTURE, LETTER_RATIO * faint))]
         return cls(
             tiles.warp, tiles.affine, agreement, likeness, centres[agrees], centres[differs], replaced, tiles.area
         )
@@ -108,16 +110,16 @@ def verify(first: View, second: View, pairs: Pairs, proposal: Proposal) -> Overl
         first = first.flattened_like(second, proposal.affine)
     elif second.features.opacity and not first.features.opacity:
         second = second.flattened_like(first, np.linalg.inv(proposal.affine))
-    tiles = compare_tiles(first.luma, second.luma, proposal.affine)
+    tiles = compare_tiles(first.luma, second.luma, proposal.affine, hopeful=len(proposal.points) >= MIN_WORN_INLIERS)
     if tiles is None:
         return None
-    overlap = None if is_another_post(first, second, tiles) else _judge(first, second, tiles, MIN_PHOTO_AGREEMENT)
-    if overlap:
+    if overlap := _judge(first, second, tiles, MIN_PHOTO_AGREEMENT):
         parallax = min(pairs.displaced_share(overlap.warp), MAX_PARALLAX)
-        if overlap.agreement < MIN_PHOTO_AGREEMENT + PARALLAX_PENALTY * parallax:
-            overlap = None
+        least = MIN_PHOTO_AGREEMENT + PARALLAX_PENALTY * parallax
+        overlap = None if overlap.agreement < least or is_another_post(first, second, tiles) else overlap
     # Under perspective, only a part agrees with an affine map.
-    if len(proposal.points) >= MIN_WORN_INLIERS and (not overlap or _is_bent(tiles)):
+    is_plausible_copy = len(proposal.points) >= MIN_WORN_INLIERS or (tiles.correlation > SAME_SHAPES).mean() > MIN_ALIKE
+    if is_plausible_copy and (not overlap or _is_bent(tiles)):
         worn = _second_look(first, second, pairs.with_perspective(proposal.affine))
         if worn and (not overlap or worn.likeness > overlap.likeness):
             overlap = replace(worn, is_worn=not overlap)
@@ -156,31 +158,9 @@ def _judge(first: View, second: View, tiles: Tiles, least: float, *, graphics: b
     return Overlap.of(tiles, agrees, agreement)
 
 
-def pictured(first: View, second: View, tiles: Tiles) -> Array:
-    """The tiles that show a photograph with something in it, in both images."""
-    return first.is_picture(tiles.centres) & second.is_picture(project(tiles.warp, tiles.centres))
-
-
 def _photos(first: View, second: View, tiles: Tiles) -> Array:
     """For each tile, in how many of the two images it is photographic."""
     return np.sum([first.is_photo(tiles.centres), second.is_photo(project(tiles.warp, tiles.centres))], axis=0)
-
-
-def is_another_post(first: View, second: View, tiles: Tiles) -> bool:
-    """Whether what agrees is only the setting, and the picture in it is another."""
-    if (tiles.correlation > SAME_SHAPES).mean() > NOTHING_DIFFERS:
-        return False
-    unrelated, in_both = tiles.correlation < NO_LIKENESS, pictured(first, second, tiles)
-    if (in_both & unrelated).sum() > max(MIN_AGREEING, MAX_PICTURE_DIFFERING * in_both.sum()):
-        return True
-    for page, centres in [(first, tiles.centres), (second, project(tiles.warp, tiles.centres))]:
-        if page.features.page:
-            blobs = tiles.blobs(page.is_picture(centres))
-            size, others, both = (np.bincount(blobs, each)[1:] for each in (None, unrelated, in_both))
-            is_main = size >= max(MIN_AGREEING, size.max(initial=0) / 2)
-            if (is_main & (others > MAX_PICTURE_DIFFERING * size) & (both > size / 3)).any():
-                return True
-    return shows_another_photo(tiles)
 
 
 def _is_bent(tiles: Tiles) -> bool:
@@ -194,11 +174,13 @@ def _second_look(first: View, second: View, warp: Warp) -> Overlap | None:
     if rough is None or (coarse := _from_afar(first, second, rough.warp)) is None:
         return None
     agrees = agreeing_tiles(coarse)
-    if displaced_share(coarse) > MAX_COARSE_DISPLACED or np.median(coarse.shift[agrees]) > MAX_COARSE_SHIFT:
+    shift = np.median(coarse.shift[agrees])
+    leeway = EXACT_LEEWAY * (shift < EXACT_SHIFT)
+    if shift > MAX_COARSE_SHIFT or displaced_share(coarse) > MAX_COARSE_DISPLACED + leeway:
         return None
     fine = compare_tiles(first.luma, second.luma, coarse.warp, perspective=True)
-    allowance = SCAN_ALLOWANCE * (agrees.mean() > SCAN_AGREEMENT)
-    if fine is None or _has_parallax(fine, allowance, softness(coarse, agrees)):
+    leeway = max(leeway / 2, SCAN_ALLOWANCE * (agrees.mean() > SCAN_AGREEMENT))
+    if fine is None or _has_parallax(fine, leeway, softness(coarse, agrees)):
         return None
     if is_another_post(first, second, coarse) or is_another_post(first, second, fine):
         return None

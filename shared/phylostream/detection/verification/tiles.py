@@ -15,8 +15,10 @@ FINE_BLUR, COARSE_BLUR = 0.8, 2.5  # the band that is compared: above noise, bel
 ENVELOPE_NOISE = 0.5  # squared grey levels; two envelopes that are this flat count as alike
 MAX_REFINEMENTS = 3
 SETTLED = 0.25  # pixels of the canvas
+FIRST_SIGHT, MIN_SIGHTED, SIGHTED_SHARE = 0.55, 3, 0.06  # a correlation, and the tiles that reach it
 NEARBY = 3  # pixels of the canvas
 TINY = 1e-3  # keeps a flat tile from dividing by zero
+_CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,7 @@ class Tiles:
 
     def inner(self, chosen: Array) -> Array:
         """Those of these tiles that have such a one on all four sides."""
-        cross = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
-        return cv2.erode(self.grid(chosen), cross, borderValue=(0,))[self.used] > 0
+        return cv2.erode(self.grid(chosen), _CROSS, borderValue=(0,))[self.used] > 0
 
     def blobs(self, chosen: Array) -> Array:
         """For each of these tiles a number from 1, which those that touch have in common. For the others, 0."""
@@ -77,10 +78,12 @@ def compare_tiles(
     area: int = MAX_AREA,
     within: Array | None = None,
     perspective: bool = False,
+    hopeful: bool = True,
 ) -> Tiles | None:
     """Compare two lumas under a rough map from the first to the second. None if they hardly overlap.
 
-    `area` and `within` are the canvas's. With `perspective`, refining may tilt the map.
+    `area` and `within` are the canvas's. With `perspective`, refining may tilt the map. Unless `hopeful`, it
+    gives up with None if nothing is alike at first sight.
     """
     if (canvas := Canvas.over(first, second, warp, area, within)) is None:
         return None
@@ -94,6 +97,10 @@ def compare_tiles(
     for attempt in range(MAX_REFINEMENTS + 1):
         theirs = _Layer(canvas, second, to_second)
         correlation = canvas.means(ours.detail * theirs.detail) / (ours.texture * theirs.texture)
+        if not hopeful and (correlation > FIRST_SIGHT).sum() < max(
+            MIN_SIGHTED, SIGHTED_SHARE * (ours.texture > 1).sum()
+        ):
+            return None
         error = ours.detail - canvas.spread(ours.texture / theirs.texture) * theirs.detail
         pull = np.column_stack([canvas.means(across * error), canvas.means(down * error)])
         weights = np.maximum(correlation, 0) ** 4 / (ours.texture**2 + 4)  # the tiles that already agree decide

@@ -11,6 +11,8 @@ from phylostream.features.extraction import Features, close_up, describe, merged
 from phylostream.features.graphics import graphic_cells, graphic_degree, picture_cells
 from phylostream.geometry import Affine, Array, Size, corners, resizing, transform
 
+MAX_LINE, MIN_WORD = 0.25, 1.6  # of an image's mean side, and of the line's height
+PAPER_LEVELS, MIN_PAPER, MIN_INK = 13, 0.36, 24  # grey levels that are one tone, its share, and the spread of all
 NO_SPOTS = np.empty((0, 2, 2), np.float32)
 
 
@@ -67,6 +69,16 @@ class View:
 
     def is_graphic(self, points: Array) -> Array:
         return self.graphics[self.cells_at(points)]
+
+    def is_writing(self, box: Array) -> bool:
+        """Whether a box is as narrow as a line or two of text, and holds strong marks on one tone."""
+        (left, top), (right, bottom) = np.rint(box).clip(0).astype(int)
+        if not (part := self.luma[top:bottom, left:right]).size or min(part.shape) > MAX_LINE * self.luma.size**0.5:
+            return False
+        if max(part.shape) < MIN_WORD * min(part.shape):
+            return False
+        counts = np.convolve(np.bincount(part.ravel()), np.ones(PAPER_LEVELS))
+        return bool(counts.max() > MIN_PAPER * part.size and part.std() > MIN_INK)
 
     def cells_at(self, points: Array) -> tuple[Array, Array]:
         """Rows and columns in the maps of cells."""
