@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageDraw, ImageOps
 
 from phylostream.analysis import analyze
-from phylostream.detection.entries import Entries
 from phylostream.detection.grouping import Grouping
+from phylostream.detection.index_entries import Entries
 from phylostream.exports.table import render_csv
 from phylostream.features.extraction import extract
 from phylostream_services.cli.link_display import composite_lines

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from PIL import Image, ImageChops, ImageEnhance, ImageFilter, ImageOps
 from skimage import data as samples
 
-from phylostream.detection.entries import Entries
 from phylostream.detection.grouping import Grouping
+from phylostream.detection.index_entries import Entries
 from phylostream.detection.indexing import MAX_INDEXED, reissued
 from phylostream.detection.relations import Copy, relate
 from phylostream.detection.verification.view import View

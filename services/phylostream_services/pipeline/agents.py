@@ -8,7 +8,7 @@ from typing import Any
 import faust
 
 from phylostream.client.broker import Topic
-from phylostream.detection.detector import Decision
+from phylostream.detection.detector import Assignment
 from phylostream.messages import Position
 from phylostream.stages.detector.detector_stage import DetectorStage
 from phylostream.stages.feature.feature_stage import FeatureStage
@@ -27,7 +27,7 @@ class Agent:
     stage: Callable[[Resources], Stage]
 
 
-def _count_probes(decision: Decision) -> None:
+def _count_probes(decision: Assignment) -> None:
     metrics.PROBES.labels("copy" if decision.group_id else "new").observe(decision.probes)
 
 

@@ -6,14 +6,14 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from phylostream.detection.composites.parts import SharedPart
+from phylostream.detection.composites.shared_parts import SharedPart
 from phylostream.detection.composites.surroundings import surroundings
 from phylostream.detection.relations import Copy, relate
 from phylostream.detection.verification.keypoint_pairs import Pairs
 from phylostream.detection.verification.overlap import Overlap
 from phylostream.detection.verification.tiles import compare_tiles
 from phylostream.detection.verification.view import View
-from phylostream.features import renditions
+from phylostream.features import miniatures
 from phylostream.features.extraction import describe
 from phylostream.geometry import Array
 
@@ -69,7 +69,7 @@ class _Timeline:
     def _view(self, number: int) -> View:
         if keyframe := self.features.keyframes.get(number):
             return View(keyframe)
-        luma = renditions.unpack(self.features.moments[number].preview)
+        luma = miniatures.unpack(self.features.moments[number].preview)
         return View(describe(luma, self.features.size, self.features.format))
 
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from phylostream.detection.composites.donors import Donors, Placed
+from phylostream.detection.assignment import QUERY, Assignment, Catalog, Donation, Match
+from phylostream.detection.composites.attribution import Donors, Placed
 from phylostream.detection.composites.spots import find_spots, new_spots
-from phylostream.detection.decision import QUERY, Catalog, Decision, Donation, Match
 from phylostream.detection.densities import Densities
-from phylostream.detection.entries import MAX_SPOTS
 from phylostream.detection.holdings import Holdings
+from phylostream.detection.index_entries import MAX_SPOTS
 from phylostream.detection.indexing import entries_for, entries_of, in_spots
 from phylostream.detection.inquiry import Inquiry
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
@@ -20,7 +20,7 @@ from phylostream.detection.verification.view import View
 from phylostream.features.extraction import Features
 from phylostream.features.quantizer import shipped_quantizer
 
-__all__ = ["DEFAULT_THRESHOLD", "Catalog", "Decision", "Densities", "Detector", "Donation", "Match"]
+__all__ = ["DEFAULT_THRESHOLD", "Assignment", "Catalog", "Densities", "Detector", "Donation", "Match"]
 
 DEFAULT_THRESHOLD = 0.995
 NEGATIVE_KEYPOINTS = 16  # that are looked up as they would be in a negative
@@ -44,7 +44,7 @@ class Detector:
         """Record that an image is now in a group, or with None that it is gone. Entries replace any that it had."""
         self._holdings.follow(image_id, group_id, entries)
 
-    def decide(self, features: Features, *, apart_from: str | None = None, closely: bool = False) -> Decision:
+    def decide(self, features: Features, *, apart_from: str | None = None, closely: bool = False) -> Assignment:
         """Where an image belongs. The group `apart_from` is passed over, as if it were not held.
 
         Looking `closely` finds smaller parts, and takes about ten times as long.
@@ -61,13 +61,13 @@ class Detector:
         union = Union(self._holdings, inquiry.view)
         links = [link for found in inquiry.copies if (link := union.link(*found))]
         links.sort(key=lambda link: -link.inliers)
-        decision = Decision(None, np.eye(3), None, features.entries, search.probes, search.new_posterior)
-        decision = replace(decision, matches=[link.match for link in links])
+        assignment = Assignment(None, np.eye(3), None, features.entries, search.probes, search.new_posterior)
+        assignment = replace(assignment, matches=[link.match for link in links])
         if united := union.unite(links):
-            return self._join(decision, view, inquiry, united, passed_over)
+            return self._join(assignment, view, inquiry, united, passed_over)
         donors = Donors(self._holdings, Placed(QUERY, None, view, np.eye(3)))
         self._add_parts(donors, QUERY, inquiry)
-        return replace(decision, donations=donors.found, retracted=donors.retracted)
+        return replace(assignment, donations=donors.found, retracted=donors.retracted)
 
     def _probe(self, inquiry: Inquiry, apart_from: str | None) -> Search:
         """The few-probe search. After a match, it goes on only with the keypoints that are left unexplained."""
@@ -100,8 +100,8 @@ class Detector:
         return is_held(self._holdings.index, negated)
 
     def _join(
-        self, decision: Decision, view: View, inquiry: Inquiry, united: list[Link], passed_over: list[str]
-    ) -> Decision:
+        self, assignment: Assignment, view: View, inquiry: Inquiry, united: list[Link], passed_over: list[str]
+    ) -> Assignment:
         """The largest of the united groups takes in the image and the others."""
         holdings, home = self._holdings, max(united, key=lambda link: link.group_size)
         group_id, anchor_id = home.match.group_id, home.match.image_id
@@ -127,7 +127,7 @@ class Detector:
 
         narrowest = min(united, key=lambda link: link.part.footprint.area)
         return replace(
-            decision,
+            assignment,
             group_id=group_id,
             to_frame=home.to_frame,
             anchor_id=anchor_id,

@@ -3,7 +3,7 @@
 from collections.abc import MutableMapping
 from dataclasses import replace
 
-from phylostream.detection.decision import Decision, Donation
+from phylostream.detection.assignment import Assignment, Donation
 from phylostream.detection.densities import Densities
 from phylostream.detection.detector import DEFAULT_THRESHOLD, Detector
 from phylostream.features.extraction import Features
@@ -29,23 +29,25 @@ class Grouping:
         self._donations: dict[str, dict[tuple[str, str], Donation]] = {}  # under both of their images
         self._shelf = {} if shelf is None else shelf
 
-    def add(self, image_id: str, features: Features) -> Decision:
-        decision = self.detector.decide(features)
-        group_id = decision.group_id or image_id
+    def add(self, image_id: str, features: Features) -> Assignment:
+        assignment = self.detector.decide(features)
+        group_id = assignment.group_id or image_id
         self._shelf[image_id] = features.to_bytes()
-        self._join(group_id, Member(image_id, features.size, decision.to_frame, decision.anchor_id), decision.entries)
-        for absorbed_id, to_frame in decision.absorbed.items():
+        self._join(
+            group_id, Member(image_id, features.size, assignment.to_frame, assignment.anchor_id), assignment.entries
+        )
+        for absorbed_id, to_frame in assignment.absorbed.items():
             for member in self.groups.pop(absorbed_id):
                 self._join(group_id, replace(member, to_frame=to_frame @ member.to_frame))
-        for held_id, entries in decision.reindexed.items():
+        for held_id, entries in assignment.reindexed.items():
             self.detector.follow(held_id, group_id, entries)
-        for donation in decision.retracted:
+        for donation in assignment.retracted:
             for end in (ends := (donation.image_id, donation.donor_id)):
                 self._donations[end].pop(ends, None)
-        for donation in (each.named(image_id) for each in decision.donations):
+        for donation in (each.named(image_id) for each in assignment.donations):
             for end in (ends := (donation.image_id, donation.donor_id)):
                 self._donations.setdefault(end, {})[ends] = donation
-        return decision
+        return assignment
 
     def donors(self, image_id: str) -> list[Donation]:
         """The parts that an image took, but for those from groups that have since merged with its own."""

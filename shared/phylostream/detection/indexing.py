@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from phylostream.detection.entries import Entries
+from phylostream.detection.index_entries import Entries
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.verification.view import View
 from phylostream.detection.verification.warps import inside

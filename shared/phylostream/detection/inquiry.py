@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from phylostream.detection.clips import relate_clips
-from phylostream.detection.composites.parts import SharedPart
+from phylostream.detection.composites.shared_parts import SharedPart
 from phylostream.detection.holdings import Holdings
 from phylostream.detection.relations import Copy, relate
 from phylostream.detection.search.probing import Candidate
@@ -63,7 +63,14 @@ class Inquiry:
 
     def sweep(self, keypoints: Array, *, deep: bool = False, least: float = MIN_VOTES) -> bool:
         """Examine the groups that several of these keypoints point to. Returns whether any was confirmed."""
-        candidates = sweep(self._holdings.index, keypoints["descriptor"], self._settled, deep=deep, least=least)
+        candidates = sweep(
+            self._holdings.index,
+            keypoints["descriptor"],
+            self._settled,
+            deep=deep,
+            least=least,
+            wanting=self._holdings.spots,
+        )
         return sum(self.examine(candidate) for candidate in candidates) > 0
 
     def look_again_as(self, view: View) -> None:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from phylostream.detection.assignment import Match
 from phylostream.detection.composites.panels import Part
-from phylostream.detection.decision import Match
 from phylostream.detection.verification.overlap import Overlap
 from phylostream.detection.verification.view import View
 from phylostream.geometry import Affine

@@ -5,7 +5,7 @@ import itertools
 import math
 from dataclasses import dataclass
 
-from phylostream.detection.composites.parts import SharedPart, find_part, is_promising, weigh
+from phylostream.detection.composites.shared_parts import SharedPart, find_part, is_promising, weigh
 from phylostream.detection.composites.surroundings import surroundings
 from phylostream.detection.verification.keypoint_pairs import Pairs
 from phylostream.detection.verification.overlap import Overlap, verify

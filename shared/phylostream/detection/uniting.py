@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from phylostream.detection.assignment import QUERY, Match
 from phylostream.detection.composites.footprints import Footprint
 from phylostream.detection.composites.panels import Part
-from phylostream.detection.decision import QUERY, Match
 from phylostream.detection.holdings import Holdings
 from phylostream.detection.inquiry import Finding
 from phylostream.detection.links import Link

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from phylostream.features import renditions
+from phylostream.features import miniatures
 from phylostream.features.graphics import is_page, picture_box
 from phylostream.features.keypoints import KEYPOINTS, find_keypoints, read_luma, to_working_size
 from phylostream.features.moments import Moment, choose_keyframes, read_moments
@@ -47,7 +47,7 @@ class Features:
     keyframes: dict[int, "Features"] = field(default_factory=dict)  # of a clip, by their number in `moments`
 
     def luma(self) -> Array:
-        return renditions.unpack(self.preview)
+        return miniatures.unpack(self.preview)
 
     def to_bytes(self) -> bytes:
         lengths = len(self.keypoints), len(self.entries), *self.paper.shape
@@ -86,14 +86,14 @@ def extract(data: bytes) -> Features:
         return _with_moments(features, moments)
     if picture.is_transparent:
         features = _with_opacity(features, luma, read_luma(data, backdrop="black")[0])
-    return _with_page(features, luma, renditions.read_page(data)) if is_page(features.paper, luma) else features
+    return _with_page(features, luma, miniatures.read_page(data)) if is_page(features.paper, luma) else features
 
 
 def describe(luma: Array, size: Size, file_format: str) -> Features:
     """The features of a luma that is at the working size."""
     keypoints, paper = _compact_keypoints(luma)
     entries = shipped_quantizer().encode(keypoints["descriptor"][:INDEXED_KEYPOINTS])
-    return Features(size, file_format, keypoints, entries, paper, renditions.pack(luma))
+    return Features(size, file_format, keypoints, entries, paper, miniatures.pack(luma))
 
 
 def close_up(luma: Array, box: Array, size: Size) -> Array:
@@ -144,7 +144,7 @@ def _with_first(features: Features, first: Array) -> Features:
 def _with_opacity(features: Features, on_white: Array, on_black: Array) -> Features:
     """A copy may have been flattened on any colour, and looks much as it does on white or on black."""
     keypoints = merged(features.keypoints, _compact_keypoints(on_black)[0])[len(features.keypoints) :]
-    opacity = renditions.pack(255 - cv2.subtract(on_white, on_black), ".png")
+    opacity = miniatures.pack(255 - cv2.subtract(on_white, on_black), ".png")
     return replace(_with_first(features, keypoints[:CLOSE_UP_KEYPOINTS]), opacity=opacity)
 
 
@@ -153,12 +153,12 @@ def _with_page(features: Features, luma: Array, page: Array) -> Features:
     if (box := picture_box(features.paper, luma)) is not None:
         keypoints = close_up(cv2.cvtColor(page, cv2.COLOR_BGR2GRAY), box, (luma.shape[1], luma.shape[0]))
         features = _with_first(features, keypoints)
-    return replace(features, page=renditions.pack(page))
+    return replace(features, page=miniatures.pack(page))
 
 
 def _with_moments(features: Features, moments: list[Moment]) -> Features:
     keyframes = {
-        number: describe(renditions.unpack(moments[number].preview), features.size, features.format)
+        number: describe(miniatures.unpack(moments[number].preview), features.size, features.format)
         for number in choose_keyframes(moments)
     }
     entries = b"".join(keyframe.entries for keyframe in keyframes.values())

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from phylostream.features import renditions
+from phylostream.features import miniatures
 from phylostream.features.keypoints import to_working_size
 from phylostream.geometry import Array
 from phylostream.imaging.decoding import decode_frames
@@ -32,13 +32,13 @@ def read_moments(data: bytes) -> list[Moment]:
         if last is None or _changed_share(last, glance) > MIN_CHANGED_SHARE:
             last = glance
             if glance.std() > BLANK_SPREAD:
-                moments.append(Moment(seconds, renditions.pack(luma)))
+                moments.append(Moment(seconds, miniatures.pack(luma)))
     return moments
 
 
 def choose_keyframes(moments: list[Moment]) -> list[int]:
     """Their numbers, in order. Each next one is the least like those chosen, so even a brief shot gets one."""
-    glances = np.array([_glance(renditions.unpack(moment.preview)) for moment in moments])
+    glances = np.array([_glance(miniatures.unpack(moment.preview)) for moment in moments])
     chosen, novelty, changed = [0], np.full(len(moments), np.inf), np.ones(len(moments))
     while len(chosen) < MAX_KEYFRAMES:
         novelty = np.minimum(novelty, np.abs(glances - glances[chosen[-1]]).mean(axis=(1, 2)))

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from phylostream import decisions
 from phylostream.curation import verdicts
-from phylostream.detection.decision import Decision
+from phylostream.detection.assignment import Assignment
 from phylostream.features.extraction import extract
 from phylostream.geometry import Member
 from phylostream.imaging import decoding
@@ -99,7 +99,7 @@ def search(store: Store, index: StoredIndex, lineages: Lineages, data: bytes) ->
 
 
 def _links(
-    connection: Connection, image_id: str, group_id: str | None, decision: Decision
+    connection: Connection, image_id: str, group_id: str | None, decision: Assignment
 ) -> tuple[list[Donor], list[Use]]:
     """The stored links of the query's picture, and those that the search found, unless someone has rejected them."""
     found = donors.as_if_stored(connection, [each.named(image_id) for each in decision.donations], image_id, group_id)

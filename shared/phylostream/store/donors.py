@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Connection, bindparam, select
 
-from phylostream.detection.decision import Donation
+from phylostream.detection.assignment import Donation
 from phylostream.messages import Donor, Use
 from phylostream.store import images, news, tables
 from phylostream.store.database import NotFoundError, upsert

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from phylostream.detection.decision import Decision
+from phylostream.detection.assignment import Assignment
 from phylostream.geometry import Affine
 from phylostream.store import decision_log, donors, groups, images, index_log, news, stored_features, tables
 from phylostream.store.database import upsert
@@ -19,16 +19,16 @@ _APART = select(separations).where(
 )
 
 
-def join(connection: Connection, image_id: str, decision: Decision, sequence: int) -> tuple[str, int]:
+def join(connection: Connection, image_id: str, assignment: Assignment, sequence: int) -> tuple[str, int]:
     """Put an image in its group, or in a new one, after `sequence` in the log. Returns the group and its position."""
-    if decision.group_id:
-        groups.resize(connection, decision.group_id, 1)
-    group_id = decision.group_id or groups.found(connection, image_id)
-    [position] = index_log.append(connection, [Entry(image_id, group_id, decision.entries)], after=sequence)
-    member = {"position": position, "to_frame": pack_affine(decision.to_frame), "anchor_id": decision.anchor_id}
-    state = {"state": State.GROUPED, "group_id": group_id, "indexed": bool(decision.entries), "attempts": 0}
+    if assignment.group_id:
+        groups.resize(connection, assignment.group_id, 1)
+    group_id = assignment.group_id or groups.found(connection, image_id)
+    [position] = index_log.append(connection, [Entry(image_id, group_id, assignment.entries)], after=sequence)
+    member = {"position": position, "to_frame": pack_affine(assignment.to_frame), "anchor_id": assignment.anchor_id}
+    state = {"state": State.GROUPED, "group_id": group_id, "indexed": bool(assignment.entries), "attempts": 0}
     connection.execute(images.UPDATE, {"image": image_id} | state | member)
-    if again := [Entry(held_id, group_id, entries) for held_id, entries in decision.reindexed.items()]:
+    if again := [Entry(held_id, group_id, entries) for held_id, entries in assignment.reindexed.items()]:
         index_log.replace(connection, again)
     return group_id, position
 

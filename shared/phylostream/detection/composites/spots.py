@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from phylostream.detection.entries import MAX_SPOTS
+from phylostream.detection.index_entries import MAX_SPOTS
 from phylostream.detection.verification.overlap import Overlap
 from phylostream.detection.verification.view import NO_SPOTS, View
 from phylostream.detection.verification.warps import bounds, box_area, box_corners, inside, intersection, project

@@ -6,7 +6,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
-from phylostream.features import renditions
+from phylostream.features import miniatures
 from phylostream.features.extraction import Features, close_up, describe, merged
 from phylostream.features.graphics import graphic_cells, graphic_degree, picture_cells
 from phylostream.geometry import Affine, Array, Size, corners, resizing, transform
@@ -34,7 +34,7 @@ class View:
 
     @functools.cached_property
     def page(self) -> Array:
-        return renditions.unpack(self.features.page, cv2.IMREAD_COLOR)
+        return miniatures.unpack(self.features.page, cv2.IMREAD_COLOR)
 
     @property
     def size(self) -> Size:
@@ -88,15 +88,15 @@ class View:
 
     def close_up(self, box: Array) -> Array:
         """Finer keypoints within a box."""
-        return close_up(renditions.unpack(self.features.page) if self.features.page else self.luma, box, self.size)
+        return close_up(miniatures.unpack(self.features.page) if self.features.page else self.luma, box, self.size)
 
     def negative(self) -> "View":
-        page = self.features.page and renditions.pack(255 - self.page)
+        page = self.features.page and miniatures.pack(255 - self.page)
         return View(replace(describe(255 - self.luma, self.features.size, self.features.format), page=page))
 
     def flattened_like(self, other: "View", to_other: Affine) -> "View":
         """With what is transparent shown on the backdrop that the other image has there."""
-        clear = 1 - renditions.unpack(self.features.opacity) / np.float32(255)
+        clear = 1 - miniatures.unpack(self.features.opacity) / np.float32(255)
         behind = transform(to_other, np.argwhere(clear >= 0.9 * clear.max())[::7, ::-1]) / other.size
 
         def flatten(ours: Array, theirs: Array) -> Array:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from phylostream.curation import rejections, watching
-from phylostream.detection.detector import Decision
+from phylostream.detection.detector import Assignment
 from phylostream.errors import RejectedError, UnreadableImageError
 from phylostream.features.extraction import Features
 from phylostream.stages.description import Description
@@ -20,7 +20,9 @@ from phylostream.store.store import Store
 class DetectorStage(Stage):
     name = "detector"
 
-    def __init__(self, store: Store, index: StoredIndex, on_decision: Callable[[Decision], None] | None = None) -> None:
+    def __init__(
+        self, store: Store, index: StoredIndex, on_decision: Callable[[Assignment], None] | None = None
+    ) -> None:
         super().__init__(store)
         self._index = index
         self._lookout = Lookout()
@@ -71,7 +73,7 @@ class DetectorStage(Stage):
                 description.save(connection, image_id)
         return description.features
 
-    def _commit(self, connection: Connection, image_id: str, decision: Decision, sequence: int) -> str:
+    def _commit(self, connection: Connection, image_id: str, decision: Assignment, sequence: int) -> str:
         """Store a decision, unless the index has changed since it was made: that fences out a replaced detector."""
         if index_log.last_sequence(connection) != sequence or not _is_waiting(connection, image_id):
             raise ConflictError(f"the index or image {image_id} changed during the decision")

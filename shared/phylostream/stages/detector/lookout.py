@@ -1,6 +1,6 @@
 """Look out for copies of the photos that people watch for without publishing them."""
 
-from phylostream.detection.decision import QUERY
+from phylostream.detection.assignment import QUERY
 from phylostream.detection.grouping import Grouping
 from phylostream.features.extraction import Features, extract
 from phylostream.store import private_photos

@@ -3,7 +3,7 @@
 import threading
 from typing import Any
 
-from phylostream.detection.detector import Decision, Detector, Donation
+from phylostream.detection.detector import Assignment, Detector, Donation
 from phylostream.features.extraction import Features
 from phylostream.geometry import Member
 from phylostream.store import donors, groups, images, index_log, membership, stored_features
@@ -71,7 +71,9 @@ class StoredIndex:
                 if len(page) < index_log.PAGE:
                     return
 
-    def decide(self, query: Features, apart_from: str | None = None, *, closely: bool = False) -> tuple[Decision, int]:
+    def decide(
+        self, query: Features, apart_from: str | None = None, *, closely: bool = False
+    ) -> tuple[Assignment, int]:
         """A decision, and the sequence number of the log that it holds for."""
         with self._lock:
             self.catch_up()

@@ -28,7 +28,7 @@ MAX_DISPLACED, MAX_DISPLACED_KEYPOINTS = 0.1, 0.3  # another shot of the same th
 MIN_DONOR_SHARE = 0.012
 MAX_PART = 0.7  # of the larger image; what spans both, and is no copy, is a shared setting
 
-# Log-odds for each unit of the `clues`; `python -m benchmarks.donors PHOTOS --fit` prints them.
+# Log-odds for each unit of the `clues`; `python -m benchmarks.direction PHOTOS --fit` prints them.
 CLUE_WEIGHTS = np.array([2.16, 2.26, 0.68])
 
 

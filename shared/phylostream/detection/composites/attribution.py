@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from phylostream.detection.assignment import QUERY, Donation
 from phylostream.detection.clips import relate_clips
-from phylostream.detection.composites.parts import SharedPart
-from phylostream.detection.decision import QUERY, Donation
+from phylostream.detection.composites.shared_parts import SharedPart
 from phylostream.detection.holdings import Holdings
 from phylostream.detection.verification.tiles import compare_tiles
 from phylostream.detection.verification.view import View

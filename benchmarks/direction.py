@@ -1,6 +1,6 @@
 """Who took from whom: how often a link points the right way, and whether its confidence is honest.
 
-    python -m benchmarks.donors PHOTOS --seed 7 [--fit]
+    python -m benchmarks.direction PHOTOS --seed 7 [--fit]
 
 Each trial pastes part of one photo into another, and compares the result with the donor alone. That is the hard case:
 once the host is held too, the direction is seldom in doubt.
@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 from scipy import optimize, special
 
-from phylostream.detection.composites.parts import SharedPart, clues
+from phylostream.detection.composites.shared_parts import SharedPart, clues
 from phylostream.detection.relations import relate
 from phylostream.detection.verification.view import View
 from phylostream.features.extraction import extract

@@ -87,7 +87,7 @@ class Match:
 
 
 @dataclass(frozen=True, eq=False)
-class Decision:
+class Assignment:
     group_id: str | None  # None for a new picture
     to_frame: Affine
     anchor_id: str | None
