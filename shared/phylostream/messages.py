@@ -124,14 +124,6 @@ class Group(Message):
     used_in: list[Use] = Field(default_factory=list, description="The images of other groups that have a part of it")
 
 
-class Dossier(Group):
-    """A group, with what people have said of it."""
-
-    graphic: bool = False
-    verdicts: list[Decision] = Field(default_factory=list, description="The verdicts and notes that stand")
-    decisions: list[Decision] = Field(default_factory=list, description="The whole log about it, oldest first")
-
-
 class FoundSighting(Sighting):
     """A sighting in the archive."""
 

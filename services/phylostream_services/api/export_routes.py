@@ -5,13 +5,14 @@ from typing import Literal
 
 from fastapi import APIRouter, Response
 
-from phylostream.curation import verdicts
+from phylostream.exports.dossier import Dossier
 from phylostream.exports.report import Loader, render_report
 from phylostream.exports.table import render_csv
-from phylostream.messages import Dossier, Image
-from phylostream.store import decision_log, donors, reading, visibility
+from phylostream.messages import Image
+from phylostream.store import decision_log, donors, reading
 from phylostream.store.database import Database
 from phylostream_services.api.access import READ
+from phylostream_services.api.briefs import labels
 from phylostream_services.api.context import Context
 from phylostream_services.api.models import PathId
 
@@ -33,11 +34,8 @@ def whole_group(database: Database, group_id: str) -> Dossier:
     with database.read() as connection:
         group = reading.read_group(connection, group_id, reading.Sightings.ALL)
         used_in = [link.use() for link in donors.used_in(connection, group.row.id)]
-        said = {
-            "graphic": visibility.is_graphic_group(connection, group.row.id),
-            "verdicts": verdicts.of_group(connection, group.row.id),
-            "decisions": [row.decision for row in decision_log.page(connection, group.row.id)],
-        }
+        decisions = [row.decision for row in decision_log.page(connection, group.row.id)]
+        said = labels(connection, group.row.id) | {"decisions": decisions}
     seen = group.sightings_by_image()
     images = [
         Image(**entry.fields, sightings=[each.sighting for each in seen[entry.image_id]]) for entry in group.entries

@@ -12,12 +12,13 @@ import jinja2
 
 from phylostream.errors import PhylostreamError
 from phylostream.exports import spread
+from phylostream.exports.dossier import Dossier
 from phylostream.exports.parts import shown_parts
 from phylostream.geometry import Size
 from phylostream.imaging.claims import claims
 from phylostream.imaging.decoding import decode
 from phylostream.imaging.thumbnails import blurred, thumbnail
-from phylostream.messages import SURE, Dossier, Group, Image, Rejection, Sighting
+from phylostream.messages import SURE, Group, Image, Rejection, Sighting
 from phylostream.phylogeny import narration
 from phylostream.phylogeny.appraisal import appraise
 

@@ -72,6 +72,8 @@ def test_a_group_tells_of_credentials_and_stays_blurred_until_clicked(page, shar
     page.goto(f"{shared_service.url}/#/groups/{copy['group_id']}?image={copy['id']}")
     expect(page.get_by_text("One version carries Content Credentials.")).to_be_visible()
     expect(page.get_by_text("Declares AI generation")).to_be_visible()
+    report = shared_service.http.get(f"/v1/groups/{copy['group_id']}/export.html").text
+    assert "they declare AI generation" in report and "blurred" in report
     expect(page.locator("main img:not([src*=veiled])")).to_have_count(0)
     page.locator(".preview image").click()
     expect(page.locator("main img[src*=veiled], main image[href*=veiled]")).to_have_count(0)

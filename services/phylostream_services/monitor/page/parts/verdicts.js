@@ -18,7 +18,7 @@ const TONES = { authentic: "sure", unverified: "doubtful", satire: "doubtful" };
 const tone = ({ verdict }) => (verdict ? (TONES[verdict] ?? "accent") : "plain");
 const scope = ({ caption, image_id: image }) => (caption ? "a caption" : image ? "a version" : "the picture");
 
-export const actorOf = ({ actor }) => actor ?? "Someone with no name set";
+export const actorOf = ({ actor }) => actor ?? "An unnamed user";
 
 /** Named for what it is about, unless that is the whole picture or is plain from where it stands. */
 export function verdictBadge(decision, { bare = false } = {}) {

@@ -62,7 +62,7 @@ function form(values) {
   };
   element.append(
     field("Words or a URL", input("q", "search", "In any language")),
-    field("Outlet", input("source", "search", "Any part of its name")),
+    field("Outlet", input("source", "search", "Or a part of it")),
     field("From (UTC)", input("since", "date")),
     field("To", input("until", "date")),
     field("Verdict", menu("verdict", { "": "With or without", any: "Any verdict", none: "No verdict", ...VERDICTS })),
