@@ -146,6 +146,7 @@ class Deployment:
         self._folder, self._rng = folder, random.Random(seed)
         self._taken_down: set[str] = set()
         self._detached: set[str] = set()
+        self._decided: list[int] = []
         self._damaged: set[str] = set()
         self._hidden: dict[str, bytes] = {}  # by path in the bucket
         self._s3, self._upgrades = s3, 0
@@ -163,6 +164,7 @@ class Deployment:
             "redeliver": self._redeliver,
             "take an image down": self._take_down,
             "detach an image": self._detach,
+            "decide something, or undo a decision": self._decide,
             "damage a file": self._damage,
             "hide a file": self._hide,
             "delete a topic and make it again": self._recreate_topic,
@@ -204,12 +206,14 @@ class Deployment:
         assert all(letter["image_id"] in self._damaged for letter in letters), "a sound image became a dead letter"
         for image in self._damaged - self._taken_down:
             assert self.monitor.http.get(f"/v1/images/{image}/file").content == self.load.files[image]
+        logged = self.monitor.http.get("/v1/decisions", params={"limit": 1000}).json()["decisions"]
+        assert set(self._decided) <= {each["id"] for each in logged}, "a decision is lost"
         self.load.check(self.monitor.groups(), events, self._taken_down, self._detached)
         return events
 
     def time_takeover(self, role: str) -> float:
         """Kill a worker that has partitions, and return the seconds until the other is reading them all."""
-        total = 1 if role == "detector" else PARTITIONS
+        total = {"feature": PARTITIONS + 1, "detector": 1}.get(role, PARTITIONS)  # the removals' topic has one
         wait_for(lambda: sorted(map(_partitions, self.workers[role])) == [total // 2, total - total // 2])
         survivor, victim = sorted(self.workers[role], key=_partitions)
         started = time.monotonic()
@@ -327,6 +331,24 @@ class Deployment:
         image = self._rng.choice(self._rng.choice(self.load.families[-5:]))
         self._detached.add(image)
         self._correct("POST", "/v1/detach", json={"image_ids": [image]})  # it may not have company yet
+
+    def _decide(self) -> None:
+        """The images may not be placed yet, and then it is refused."""
+        families = self._rng.choices(self.load.families[-8:], k=2)
+        (one, sibling), other = self._rng.choices(families[0], k=2), families[1][0]
+        proposals: list[Json] = [
+            {"kind": "verdict", "image_id": one, "verdict": "staged"},
+            {"kind": "graphic", "group_id": families[0][0]},
+            {"kind": "root", "image_id": one},
+            {"kind": "parent", "image_id": one, "parent_id": sibling},
+            {"kind": "join", "group_id": families[0][0], "other_group_id": other},
+        ]
+        if (made := self._correct("POST", "/v1/decisions", json=self._rng.choice(proposals))).is_success:
+            self._decided.append(made.json()["id"])
+            if made.json()["kind"] == "join":
+                self._detached.update(*families)  # undoing it goes by what each copy was matched to
+        if self._decided and self._rng.random() < 0.4:
+            self._correct("DELETE", f"/v1/decisions/{self._rng.choice(self._decided)}")
 
     def _correct(self, method: str, path: str, **options: Any) -> httpx.Response:
         self.monitor.wait_ready()

@@ -57,7 +57,7 @@ Link = Annotated[
 class _Particulars(BaseModel):
     model_config = ConfigDict(defer_build=True)
 
-    group_id: Id | None = Field(default=None, description="The picture: its group's id, or that of any of its images")
+    group_id: Id | None = Field(default=None, description="The picture")
     image_id: Id | None = Field(default=None, description="The version, if it is about one")
     image_ids: list[Id] | None = Field(default=None, min_length=1, max_length=MAX_IMAGES)
     parent_id: Id | None = None

@@ -40,6 +40,9 @@ def test_memes_without_their_template_are_cousins_and_nobody_is_said_to_have_don
     assert set(shown_parents(placements).values()) == {UNSEEN}
     assert max(placed.confidence for placed in placements.values()) < 0.5
     assert not any("added" in (sentence(placed) or "") for placed in placements.values())
+    root = next(image for image, placed in placements.items() if placed.parent is None)
+    under = shown_parents(placements | {root: replace(placements[root], confidence=1.0)})
+    assert under == dict.fromkeys(placements, root) | {root: None}, "unless a person says that one is the root"
 
 
 def test_a_forgery_and_the_copies_that_still_show_it_are_doctored():

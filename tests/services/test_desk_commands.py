@@ -35,6 +35,14 @@ def test_the_commands_find_judge_correct_undo_and_report(shared_service, tmp_pat
     assert shared_service.image(ids[0])["status"] == "removed"
 
 
+def test_a_file_stands_for_the_group_that_it_is_in_and_not_the_one_that_it_founded(shared_service):
+    founder, copy = (shared_service.publish(data) for data in copies(6, 2))
+    shared_service.settle()
+    for command in (["detach"], ["takedown", "--whole"]):
+        assert run(*command, founder, url=shared_service.url).returncode == 0
+    assert [shared_service.image(each)["status"] for each in (founder, copy)] == ["removed", "placed"]
+
+
 def test_the_client_pages_through_everything_and_undoes_a_detach(shared_service):
     ids = [shared_service.publish(data, text="paged") for data in [*copies(2, 2), *copies(3, 1), *copies(4, 1)]]
     shared_service.settle()

@@ -146,7 +146,7 @@ def test_a_graphic_mark_covers_later_copies(bench):
 def test_a_whole_picture_is_taken_down_in_one_step_and_undoing_lifts_only_the_ban(bench):
     files, [other] = copies(1, 3), copies(2, 1)
     ids = bench.publish([*files, other], text="A caption")
-    made = decide(bench, "takedown", group_id=ids[1])
+    made = decide(bench, "takedown", group_id=ids[0])
     bench.publish(files)
     assert bench.members() == [[image_id(other)]]
     assert bench.count(tables.sightings) == bench.count(tables.sighting_terms) == 1

@@ -94,7 +94,7 @@ def test_the_bench_notices_a_stage_that_does_not_notify_the_next(bench, monkeypa
     process = bench.stages[topic].process
     monkeypatch.setattr(bench.stages[topic], "process", lambda record: process(record)[:0])
     with pytest.raises(AssertionError):
-        bench.publish(copies(1, 1))
+        bench.publish(copies(1, 2))
 
 
 def test_a_tree_goes_by_each_images_earliest_stated_date(bench):
@@ -186,3 +186,12 @@ def _detach_if_possible(bench, image):
     group_id = next((row.group_id for row in members if row.id == image), None)
     if sum(row.group_id == group_id for row in members) > 1:
         bench.write(corrections.detach, group_id, [image])
+
+
+def test_a_new_picture_does_not_wait_for_the_trees_of_others(bench):
+    for data in [*copies(1, 3), *copies(2, 1)]:
+        last = bench.send(data)
+    bench.drain("images", "features")
+    assert bench.status(last)["status"] == "placed" and len(bench.queues["matches"]) == 2
+    bench.settle()
+    assert sorted(map(len, bench.members())) == [1, 3]

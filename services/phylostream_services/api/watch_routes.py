@@ -6,6 +6,7 @@ from fastapi import APIRouter, Query
 
 from phylostream.curation import watching
 from phylostream.errors import RejectedError
+from phylostream.imaging import decoding
 from phylostream.imaging.thumbnails import thumbnail
 from phylostream.plain_text import storable
 from phylostream.store import donors, reading, sightings, watches
@@ -35,12 +36,11 @@ def list_watches(context: Context, actor: Actor) -> dict[str, list[dict[str, Any
 @router.post("", dependencies=[PUBLISH], status_code=201, openapi_extra=FILE)
 async def watch_privately(body: Body, context: Context, actor: Actor, label: Label = "") -> dict[str, str]:
     """Watch for copies of a photo without publishing it. No search, count or event shows it."""
-    found, reduced = await context.search(body), await context.compute(thumbnail, body, KEPT_PIXELS)
+    reduced = await context.compute(thumbnail, body, KEPT_PIXELS)
+    found, photo_id = await context.search(reduced), await context.compute(decoding.image_id, body)
     copy_ids = [hit.image_id for hit in found.matches] or [use.image_id for use in found.used_in]
-    await context.shared.write(
-        watching.watch_privately, found.image_id, actor or "", storable(label), reduced, copy_ids
-    )
-    return {"image_id": found.image_id}
+    await context.shared.write(watching.watch_privately, photo_id, actor or "", storable(label), reduced, copy_ids)
+    return {"image_id": photo_id}
 
 
 @router.put("/{image_id}", dependencies=[PUBLISH], status_code=204)

@@ -42,6 +42,18 @@ def print_line(document: "BaseModel") -> None:
     typer.echo(escape_controls(document.model_dump_json(exclude_none=True)).encode())
 
 
+def picture_of(settings: HttpSettings, given: str) -> str:
+    """An id as it is, or a file's group. A file's own id may be that of a group which it has since left."""
+    return group_of(settings, id_of(given)) if Path(given).is_file() else id_of(given)
+
+
+def group_of(settings: HttpSettings, image_id: str) -> str:
+    image = call(settings, "GET", f"/v1/images/{image_id}")
+    if not image["group_id"]:
+        raise PhylostreamError(f"image {image_id} is in no group, as it is {image['status']}")
+    return str(image["group_id"])
+
+
 def id_of(image: str) -> str:
     if re.fullmatch("[0-9a-fA-F]{64}", image):
         return image.lower()

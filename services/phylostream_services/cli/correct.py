@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from phylostream.errors import RejectedError
-from phylostream_services.cli.calling import Reason, call, id_of
+from phylostream_services.cli.calling import Reason, call, group_of, id_of
 from phylostream_services.settings import ClientSettings, HttpSettings
 
 Images = Annotated[list[str], typer.Argument(help="Image ids, or the files themselves.", metavar="IMAGE...")]
@@ -23,7 +23,10 @@ def takedown(
     for image_id in [id_of(image) for image in images]:
         if whole:
             answer = call(
-                settings, "POST", "/v1/decisions", json={"kind": "takedown", "group_id": image_id, "reason": reason}
+                settings,
+                "POST",
+                "/v1/decisions",
+                json={"kind": "takedown", "group_id": group_of(settings, image_id), "reason": reason},
             )
         else:
             answer = call(settings, "DELETE", f"/v1/images/{image_id}", params={"reason": reason} if reason else {})

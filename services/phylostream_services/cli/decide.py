@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from phylostream_services.cli.calling import Reason, ask, id_of, print_line
+from phylostream_services.cli.calling import Reason, ask, id_of, picture_of, print_line
 from phylostream_services.cli.flags import with_flags
 from phylostream_services.settings import HttpSettings
 
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from phylostream.client import HttpClient
 
 Image = Annotated[str, typer.Argument(help="An image's id, or the file itself.")]
-Picture = Annotated[str, typer.Argument(help="A group's id, or any of its images' ids or files.")]
+Picture = Annotated[str, typer.Argument(help="A group's id, or the file of any of its images.")]
 OneVersion = Annotated[bool, typer.Option("--version-only", help="It is about this image, and not its whole picture.")]
 Caption = Annotated[str | None, typer.Option(help="It is about this caption.")]
 Check = Annotated[str | None, typer.Option("--link", help="The published check.", metavar="URL")]
@@ -31,7 +31,13 @@ def root(image: Image, settings: HttpSettings, reason: Reason = None) -> None:
 
 def join(picture: Picture, other: Picture, settings: HttpSettings, reason: Reason = None) -> None:
     """Merge the second group into the first."""
-    propose(settings, kind="join", group_id=id_of(picture), other_group_id=id_of(other), reason=reason)
+    propose(
+        settings,
+        kind="join",
+        group_id=picture_of(settings, picture),
+        other_group_id=picture_of(settings, other),
+        reason=reason,
+    )
 
 
 def donor(
@@ -59,7 +65,7 @@ def verdict(
     reason: Reason = None,
 ) -> None:
     """Record a verdict on a picture, a version or a caption."""
-    subject = {"image_id" if version_only else "group_id": id_of(picture), "caption": caption}
+    subject = _subject(settings, picture, version_only) | {"caption": caption}
     name = verdict.lower().replace("-", "_")
     propose(settings, kind="verdict", **subject, verdict=name, note=note, url=link, reason=reason)
 
@@ -73,13 +79,13 @@ def note(
     link: Check = None,
 ) -> None:
     """Leave a note on a picture, a version or a caption."""
-    subject = {"image_id" if version_only else "group_id": id_of(picture), "caption": caption}
+    subject = _subject(settings, picture, version_only) | {"caption": caption}
     propose(settings, kind="note", **subject, note=text, url=link)
 
 
 def graphic(picture: Picture, settings: HttpSettings, reason: Reason = None) -> None:
     """Mark a picture as graphic, so that the page blurs it until it is clicked."""
-    propose(settings, kind="graphic", group_id=id_of(picture), reason=reason)
+    propose(settings, kind="graphic", group_id=picture_of(settings, picture), reason=reason)
 
 
 def decisions(
@@ -97,6 +103,10 @@ def decisions(
 def undo(decision_id: int, settings: HttpSettings, reason: Reason = None) -> None:
     """Undo a decision."""
     print_line(ask(settings, lambda client: client.undo(decision_id, reason)))
+
+
+def _subject(settings: HttpSettings, picture: str, version_only: bool) -> dict[str, str]:
+    return {"image_id": id_of(picture)} if version_only else {"group_id": picture_of(settings, picture)}
 
 
 def propose(settings: HttpSettings, **fields: Any) -> None:

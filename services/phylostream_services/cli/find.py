@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from phylostream_services.cli.calling import ask, id_of, print_line
+from phylostream_services.cli.calling import ask, picture_of, print_line
+from phylostream_services.cli.decide import Picture
 from phylostream_services.settings import HttpSettings
 
 if TYPE_CHECKING:
@@ -30,11 +31,12 @@ def find(
 ) -> None:
     """Search a running service's archive of pictures."""
     wanted = {"q": " ".join(words or []), "source": source, "since": since, "until": until}
+    group_id = picture_of(settings, within) if within else ""
     traits = {"verdict": verdict, "doctored": doctored or None, "resurfaced": resurfaced or None, "sort": sort}
 
     async def print_found(client: "HttpClient") -> None:
         count = 0
-        found: Any = client.sightings(id_of(within), **wanted) if within else client.groups(**wanted, **traits)
+        found: Any = client.sightings(group_id, **wanted) if within else client.groups(**wanted, **traits)
         async for each in found:
             if count == limit > 0:
                 return typer.echo("There are more; --limit 0 lists them all.", err=True)
@@ -48,9 +50,10 @@ def find(
     ask(settings, print_found)
 
 
-def report(group: Annotated[str, typer.Argument(help="A group's id.")], settings: HttpSettings) -> None:
+def report(group: Picture, settings: HttpSettings) -> None:
     """Print a picture's report, as one HTML file."""
-    typer.echo(ask(settings, lambda client: client.report(id_of(group))).encode())
+    group_id = picture_of(settings, group)
+    typer.echo(ask(settings, lambda client: client.report(group_id)).encode())
 
 
 def _group(group: "GroupSummary") -> str:

@@ -29,7 +29,7 @@ class Pipeline:
                 AGENTS[role].stage(shared),
                 self._link.send,
                 shared.health,
-                shared.published.wake if role == Role.PHYLOGENY else lambda: None,
+                shared.published.wake if role != Role.FEATURE else lambda: None,
             )
             for role in roles
         }

@@ -29,11 +29,10 @@ class Bridge:
     affine: Affine
 
 
-def group_of(connection: Connection, any_id: str) -> str:
-    """The living group of this id, or else the one that holds the image of this id."""
-    if (group := groups.get(connection, any_id)) and (living := groups.living(connection, group.id)).member_count:
-        return living.id
-    return _grouped(connection, any_id).group_id or ""
+def group_of(connection: Connection, group_id: str) -> str:
+    if not (group := groups.living(connection, group_id)).member_count:
+        raise NotFoundError("no version of that picture is left")
+    return group.id
 
 
 def decide(connection: Connection, proposal: Proposal, actor: str | None, bridge: Bridge | None = None) -> DecisionRow:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from phylostream.messages import SURE
 from phylostream.phylogeny.describe.edits import Edits
+from phylostream.phylogeny.placement import ASSERTED
 
 UNSEEN = "an original that was not seen"
 
@@ -38,6 +39,11 @@ def sentence(entry: Entry) -> str | None:
 
 
 def shown_parents(tree: Mapping[str, Entry]) -> dict[str, str | None]:
-    """What to hang each version under. If there are strays, they and the roots go under UNSEEN, which is no image."""
-    top = UNSEEN if any(map(is_stray, tree.values())) else None
-    return {image_id: top if is_stray(entry) else entry.parent or top for image_id, entry in tree.items()}
+    """What to hang each version under.
+
+    If there are strays, they and the roots go under the root that a person set, or under UNSEEN, which is no image.
+    """
+    asserted = (image_id for image_id, entry in tree.items() if not entry.parent and entry.confidence == ASSERTED)
+    top = next(asserted, UNSEEN) if any(map(is_stray, tree.values())) else None
+    under = {image_id: top if is_stray(entry) else entry.parent or top for image_id, entry in tree.items()}
+    return {image_id: None if above == image_id else above for image_id, above in under.items()}

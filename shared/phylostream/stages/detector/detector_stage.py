@@ -9,6 +9,7 @@ from phylostream.features.extraction import Features
 from phylostream.stages.description import Description
 from phylostream.stages.detector.lookout import Lookout
 from phylostream.stages.detector.stored_index import StoredIndex
+from phylostream.stages.phylogeny.concluding import publish_founder
 from phylostream.stages.records import Extracted, GroupNews, Note, Record
 from phylostream.stages.stage import Stage
 from phylostream.store import donors, images, index_log, membership, news, sightings, stored_features, watches
@@ -48,11 +49,10 @@ class DetectorStage(Stage):
         decision, sequence = self._index.decide(features, closely=is_watched)
         photo_ids = self._lookout.photos_like(features)
         with self.store.database.write() as connection:
-            group_id = self._commit(connection, image.id, decision, sequence)
-            watching.watch_copies(connection, photo_ids, image.id)
+            notes = self._commit(connection, image.id, decision, sequence, photo_ids)
         if self._on_decision:
             self._on_decision(decision)
-        return [GroupNews(group_id=group_id)]
+        return notes
 
     def reject(self, record: Record, error: RejectedError) -> Sequence[Note]:
         if note := self.read(record, Extracted):
@@ -73,20 +73,29 @@ class DetectorStage(Stage):
                 description.save(connection, image_id)
         return description.features
 
-    def _commit(self, connection: Connection, image_id: str, decision: Assignment, sequence: int) -> str:
+    def _commit(
+        self, connection: Connection, image_id: str, decision: Assignment, sequence: int, photo_ids: set[str]
+    ) -> Sequence[Note]:
         """Store a decision, unless the index has changed since it was made: that fences out a replaced detector."""
         if index_log.last_sequence(connection) != sequence or not _is_waiting(connection, image_id):
             raise ConflictError(f"the index or image {image_id} changed during the decision")
         group_id, position = membership.join(connection, image_id, decision, sequence)
-        detection: dict[str, float] | None = {"probes": decision.probes, "posterior": float(decision.posterior)}
-        for sighting in sightings.of_image(connection, image_id):
-            news.announce(connection, group_id, news.Sighted(image_id, sighting.sighting_id, detection), position)
-            detection = None
+        self._last_written = position + len(decision.reindexed)
+        watching.watch_copies(connection, photo_ids, image_id)
+        detection = {"probes": decision.probes, "posterior": float(decision.posterior)}
+        sighted = [
+            news.Sighted(image_id, sighting.sighting_id, None if number else detection)
+            for number, sighting in enumerate(sightings.of_image(connection, image_id))
+        ]
+        is_alone = not (decision.group_id or decision.absorbed)
+        for what in [] if is_alone else sighted:
+            news.announce(connection, group_id, what, position)
         for absorbed_id, to_frame in decision.absorbed.items():
             membership.absorb(connection, group_id, absorbed_id, to_frame)
         donors.record(connection, [each.named(image_id) for each in decision.donations], decision.retracted)
-        self._last_written = position + len(decision.reindexed)
-        return group_id
+        if is_alone:
+            publish_founder(connection, group_id, sighted)
+        return [] if is_alone else [GroupNews(group_id=group_id)]
 
 
 def _is_waiting(connection: Connection, image_id: str) -> bool:

@@ -8,6 +8,7 @@ from phylostream.geometry import Member
 from phylostream.phylogeny.appraisal import DOCTORING, appraise
 from phylostream.phylogeny.draft import JITTER
 from phylostream.phylogeny.lineage import MODEL, Growth, Lineage, Placement
+from phylostream.phylogeny.placement import ALONE
 from phylostream.store.rows import ImageRow, PlacementRow
 
 Add = Callable[[Lineage, Member], Growth]
@@ -31,6 +32,10 @@ class Outcome:
     doctored: bool
     model: str
     lineage: Lineage | None  # to go on from; None if the stored matrix is replaced by that of `growth`
+
+
+def alone(image_id: str) -> Outcome:
+    return Outcome(Growth({image_id: ALONE}, {}, {}), [], 1, image_id, False, MODEL, None)
 
 
 def grown(lineage: Lineage, changes: Changes, model: str | None, add: Add) -> Outcome:

@@ -13,12 +13,12 @@ from phylostream.errors import RejectedError, UnreadableImageError
 from phylostream.geometry import Member
 from phylostream.phylogeny.lineage import MODEL, Growth, Lineage
 from phylostream.stages.phylogeny import outcomes
+from phylostream.stages.phylogeny.concluding import changes_of, conclude
 from phylostream.stages.phylogeny.lineages import Lineages
 from phylostream.stages.phylogeny.outcomes import Changes, Outcome
-from phylostream.stages.phylogeny.publishing import publish
 from phylostream.stages.records import GroupNews, Note, Record
 from phylostream.stages.stage import Stage
-from phylostream.store import groups, images, news, outbox, trees
+from phylostream.store import groups, news, outbox, trees
 from phylostream.store.database import ConflictError, Connection, NotFoundError, OutageError
 from phylostream.store.rows import GroupRow, PlacementRow
 from phylostream.store.store import Store
@@ -37,9 +37,7 @@ class PhylogenyStage(Stage):
     def process(self, record: Record) -> Sequence[Note]:
         if (note := self.read(record, GroupNews)) and self._step(note.group_id):
             with self.store.database.connect() as connection:
-                last = news.latest(
-                    connection
-                )  # later news has its own records, so a busy group cannot keep us for ever
+                last = news.latest(connection)  # later news has its own records, so no group keeps us for ever
             while (waiting := self._step(note.group_id)) and waiting.number <= last:
                 self.show_progress()
         return []
@@ -57,14 +55,12 @@ class PhylogenyStage(Stage):
                 return None
             if not (items := news.upcoming(connection, group.id)):
                 return None
-            item, changes = items[0], _changes(connection, group, items[0])
+            item, changes = items[0], changes_of(connection, group, items[0])
         outcome = self._work_out(group, item, changes) if _needs_work(group, item, changes) else None
         with self.store.database.write() as connection:
             _check_current(connection, group, item)
             news.finish(connection, item.number)
-            if outcome:
-                _save(connection, group.id, changes, outcome)
-            group = publish(connection, group, item.news, changes, outcome)
+            group = conclude(connection, group, item.news, changes, outcome)
         if outcome and outcome.lineage:
             self._lineages.keep(group, outcome.lineage)
         return items[1] if len(items) > 1 else None
@@ -135,29 +131,10 @@ class PhylogenyStage(Stage):
             return trees.entries(connection, group.id)
 
 
-def _changes(connection: Connection, group: GroupRow, item: news.Item) -> Changes:
-    is_growing = item.position > group.position
-    return Changes(
-        joining=images.in_group(connection, group.id, group.position, item.position) if is_growing else [],
-        departed=news.departed(connection, group.id) if isinstance(item.news, news.Departure) else set(),
-        redated=images.get(connection, item.news.image_id) if isinstance(item.news, news.Redated) else None,
-    )
-
-
 def _needs_work(group: GroupRow, item: news.Item, changes: Changes) -> bool:
     if isinstance(item.news, news.Outdated):
         return group.model not in (MODEL, FAILED)
     return bool(changes.joining or changes.departed or changes.redated or isinstance(item.news, news.Repaired))
-
-
-def _save(connection: Connection, group_id: str, changes: Changes, outcome: Outcome) -> None:
-    if outcome.lineage is None:
-        trees.delete_matrix(connection, group_id)
-    if outcome.left:
-        trees.delete_members(connection, group_id, outcome.left)
-    trees.save(connection, group_id, changes.joining, outcome.growth)
-    if changes.redated:
-        trees.redate(connection, group_id, changes.redated)
 
 
 def _check_current(connection: Connection, group: GroupRow, item: news.Item) -> None:

@@ -56,7 +56,11 @@ export async function edge(page) {
           "span.words",
           {},
           html("b", {}, nameOf(option)),
-          html("span.muted", {}, option.id === child.parent ? "Shown as its parent" : dimensions(option)),
+          html(
+            "span.muted",
+            {},
+            option.id === child.parent && !child.stray ? "Shown as its parent" : dimensions(option),
+          ),
         ),
         html("b", {}, percent(option.probability, Math.floor)),
       ),
