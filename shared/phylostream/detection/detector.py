@@ -10,7 +10,7 @@ from phylostream.detection.composites.spots import find_spots, new_spots
 from phylostream.detection.densities import Densities
 from phylostream.detection.holdings import Holdings
 from phylostream.detection.index_entries import MAX_SPOTS
-from phylostream.detection.indexing import entries_for, entries_of, in_spots
+from phylostream.detection.indexing import entries_for, entries_of
 from phylostream.detection.inquiry import Inquiry
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.search.probing import Search
@@ -141,7 +141,7 @@ class Detector:
 
     def _seek_donors(self, donors: Donors, image_id: str, view: View, passed_over: list[str]) -> None:
         inquiry = Inquiry(self._holdings, view, passed_over)
-        inquiry.sweep(in_spots(view, view.keypoints), deep=True, least=MIN_SPOT_VOTES)
+        inquiry.sweep(view.spot_keypoints, deep=True, least=MIN_SPOT_VOTES)
         self._add_parts(donors, image_id, inquiry)
 
     def _add_parts(self, donors: Donors, image_id: str, inquiry: Inquiry) -> None:

@@ -1,14 +1,11 @@
 """Choose which copies enter the index, so that a thousand of one photo take no more room than a few dozen."""
 
-import numpy as np
-
 from phylostream.detection.index_entries import Entries
 from phylostream.detection.links import MIN_UNEXPLAINED, TOP_KEYPOINTS, Link
 from phylostream.detection.verification.view import View
-from phylostream.detection.verification.warps import inside
 from phylostream.features.extraction import Features, places
 from phylostream.features.quantizer import shipped_quantizer
-from phylostream.geometry import Array, transform
+from phylostream.geometry import transform
 
 # A group indexes its first few images, and after that only those that look different, up to a limit.
 MIN_INDEXED, MAX_INDEXED = 3, 16
@@ -38,7 +35,7 @@ def entries_of(view: View, footprint: bytes = b"") -> bytes:
     """The image's usual codes, and more for the keypoints in its spots."""
     codes = view.features.entries
     if len(view.spots):
-        codes += shipped_quantizer().encode(in_spots(view, view.keypoints)["descriptor"][:SPOT_KEYPOINTS], SPOT_CELLS)
+        codes += shipped_quantizer().encode(view.spot_keypoints["descriptor"][:SPOT_KEYPOINTS], SPOT_CELLS)
     return Entries(codes, footprint, view.spots).to_bytes()
 
 
@@ -46,11 +43,6 @@ def reissued(old_entries: bytes, features: Features) -> bytes:
     """The entries of an image whose features were recomputed. One that was not indexed stays so."""
     old = Entries.from_bytes(old_entries)
     return old_entries and entries_of(View(features, old.spots), old.footprint)
-
-
-def in_spots(view: View, keypoints: Array) -> Array:
-    points = transform(view.to_full_size, places(keypoints))
-    return keypoints[np.any([inside(points, spot) for spot in view.spots], axis=0)]
 
 
 def _is_collage(view: View, link: Link) -> bool:

@@ -63,14 +63,7 @@ class Inquiry:
 
     def sweep(self, keypoints: Array, *, deep: bool = False, least: float = MIN_VOTES) -> bool:
         """Examine the groups that several of these keypoints point to. Returns whether any was confirmed."""
-        candidates = sweep(
-            self._holdings.index,
-            keypoints["descriptor"],
-            self._settled,
-            deep=deep,
-            least=least,
-            wanting=self._holdings.spots,
-        )
+        candidates = sweep(self._holdings.index, keypoints["descriptor"], self._settled, deep=deep, least=least)
         return sum(self.examine(candidate) for candidate in candidates) > 0
 
     def look_again_as(self, view: View) -> None:

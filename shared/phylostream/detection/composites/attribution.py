@@ -22,6 +22,7 @@ MAX_COPIES, MAX_CLIP_COPIES = 2000, 16  # the latest of a composite's, that are 
 MAX_INHERITED = 12  # donors of a group's other images, that an arrival is checked against
 PART_AREA = 12_000  # pixels of the canvas
 SHOWN, ABSENT, ALIKE = 0.25, 0.1, 0.65  # shares of a box's tiles, and the correlation at which one counts
+PLAIN_TEXTURE = 4.0  # grey levels; a clear sky passes for paper, but has nothing written on it
 MIN_IN_FRAME, MIN_WITHIN = 0.3, 0.7  # of a box
 
 
@@ -190,8 +191,10 @@ def _likeness(view: View, other: View, box: Array, to_other: Affine, *, photos_o
     from_full_size = np.linalg.inv(view.to_full_size)
     affine = np.linalg.inv(other.to_full_size) @ to_other @ view.to_full_size
     tiles = compare_tiles(view.luma, other.luma, affine, area=PART_AREA, within=transform(from_full_size, box))
-    if tiles is None or (photos_only and view.is_photo(tiles.centres).mean() < 0.5):
+    if tiles is None:
         return None
+    if photos_only and view.is_photo(tiles.centres).mean() < 0.5 and tiles.texture[0].mean() > PLAIN_TEXTURE:
+        return None  # a caption or an emoji covers it, which shows nothing
     detailed = tiles.texture[1] >= np.median(tiles.texture[1]) / 2
     return float((tiles.correlation[detailed] > ALIKE).mean())
 

@@ -9,11 +9,10 @@ from phylostream.detection.composites.seams import find_cuts
 from phylostream.detection.verification.agreement import SAME_SHAPES, agreeing_tiles, displaced_share
 from phylostream.detection.verification.keypoint_pairs import Pairs, Proposal, is_plausible
 from phylostream.detection.verification.overlap import COARSE_AREA, EXACT_SHIFT, Overlap
-from phylostream.detection.verification.templates import pictured
 from phylostream.detection.verification.tiles import Tiles, compare_tiles
 from phylostream.detection.verification.view import View
 from phylostream.detection.verification.warps import bounds, box_area, box_corners, inside, project
-from phylostream.geometry import Array, transform
+from phylostream.geometry import Affine, Array, transform
 
 MIN_REACH = 20  # pixels round the matching keypoints that are looked at
 AMPLE_INLIERS = 10
@@ -53,8 +52,10 @@ class SharedPart:
 
 def find_part(first: View, second: View, pairs: Pairs, proposal: Proposal) -> Overlap | None:
     """The region round some matching keypoints in which two images have the very same photograph."""
-    in_picture = first.is_picture(proposal.points) & second.is_picture(transform(proposal.affine, proposal.points))
-    if in_picture.mean() < MIN_PHOTO / 2 or (tiles := _grown(first, second, proposal)) is None:
+    if (
+        _in_photograph(first, second, proposal.points, proposal.affine).mean() < MIN_PHOTO / 2
+        or (tiles := _grown(first, second, proposal)) is None
+    ):
         return None
     part = _largest_blob(tiles)
     if not _is_same_photograph(first, second, tiles, part):
@@ -67,6 +68,13 @@ def find_part(first: View, second: View, pairs: Pairs, proposal: Proposal) -> Ov
     if not is_exact and pairs.displaced_share(tiles.warp) > MAX_DISPLACED_KEYPOINTS:
         return None
     return None if whole and _share_more(whole, tiles.centres[part]) else Overlap.of(tiles, part, float(part.mean()))
+
+
+def _in_photograph(first: View, second: View, points: Array, affine: Affine) -> Array:
+    """A thing that was pasted on a plain sky looks like a graphic there, so in a spot the donor alone decides."""
+    theirs = transform(affine, points)
+    ours_is, theirs_is = first.is_picture(points), second.is_picture(theirs)
+    return (ours_is & (theirs_is | second.is_in_spot(theirs))) | (theirs_is & first.is_in_spot(points))
 
 
 def _grown(first: View, second: View, proposal: Proposal) -> Tiles | None:
@@ -155,7 +163,7 @@ def _is_same_photograph(first: View, second: View, tiles: Tiles, part: Array) ->
         and np.median(tiles.correlation[part]) > MIN_CORRELATION
         and np.median(tiles.grain_correlation[part]) > MIN_GRAIN
         and np.median(tiles.texture.min(axis=0)[part]) > MIN_TEXTURE
-        and pictured(first, second, tiles)[part].mean() > MIN_PHOTO
+        and _in_photograph(first, second, tiles.centres[part], tiles.affine).mean() > MIN_PHOTO
         and (np.median(tiles.texture.min(axis=0)[part]) < LETTER_TEXTURE or _is_tall(tiles, part))
         and not first.is_writing(box := bounds(tiles.centres[part]) + tiles.area**0.5 * np.array([[-0.5], [0.5]]))
         and not second.is_writing(bounds(project(tiles.warp, box_corners(box))))

@@ -15,7 +15,7 @@ USUAL_CODES = 3000  # a probe reads fewer cells as they fill, to stay near this
 CROWDING = 8  # the cells that probes go to hold about this many times the mean
 # A sweep looks up all of an image's keypoints at once, each for a small part of a probe's cost.
 SWEPT_NEIGHBOURS, DEEPLY_SWEPT_NEIGHBOURS = 4, 16
-SWEPT_CELLS = 4
+SWEPT_CELLS = 3
 PURGE_SHARE = 0.01  # of the images; a purge reads the whole index, so removals are saved up
 
 

@@ -14,7 +14,6 @@ from phylostream.geometry import Array
 NEAR, ALWAYS_NEAR, NEAREST_SHARE = 135.0, 100.0, 0.25
 VOTE_SPAN, MAX_VOTE = 22.0, 1.7
 MIN_VOTES, MIN_SPOT_VOTES = 1.4, 0.8
-WANTING_WEIGHT = 1.4
 VERY_NEAR, MIN_VERY_NEAR = 95.0, 3
 CANDIDATES, DEEP_CANDIDATES = 2, 32
 DOUBTFUL_CANDIDATES, AMPLE_VOTES = 4, 4.0  # after this many, a candidate needs that many votes
@@ -29,15 +28,9 @@ def is_held(index: Index, descriptors: Array) -> bool:
 
 
 def sweep(
-    index: Index,
-    descriptors: Array,
-    passed_over: Container[str],
-    *,
-    deep: bool = False,
-    least: float = MIN_VOTES,
-    wanting: Container[str] = (),
+    index: Index, descriptors: Array, passed_over: Container[str], *, deep: bool = False, least: float = MIN_VOTES
 ) -> list[Candidate]:
-    """The groups that several of these descriptors are near to, best first. Images `wanting` a donor need fewer."""
+    """The groups that several of these descriptors are near to, best first."""
     if not len(index) or not len(descriptors):
         return []
     distances, slots = index.sweep(descriptors, deep=deep)
@@ -49,7 +42,7 @@ def sweep(
     groups: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     for slot, vote in zip(slots[votes > 0].tolist(), votes[votes > 0].tolist(), strict=True):
         if (owner := index.owner(slot)) and owner[0] not in passed_over:
-            groups[owner[0]][owner[1]] += vote * (WANTING_WEIGHT if owner[1] in wanting else 1)
+            groups[owner[0]][owner[1]] += vote
     totals = sorted(((sum(images.values()), group_id) for group_id, images in groups.items()), reverse=True)
     return [
         Candidate(group_id, sorted(groups[group_id], key=groups[group_id].__getitem__, reverse=True), 0.0)

@@ -6,8 +6,9 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from phylostream.detection.verification.warps import inside
 from phylostream.features import miniatures
-from phylostream.features.extraction import Features, close_up, describe, merged
+from phylostream.features.extraction import Features, close_up, describe, merged, places
 from phylostream.features.graphics import graphic_cells, graphic_degree, picture_cells
 from phylostream.geometry import Affine, Array, Size, corners, resizing, transform
 
@@ -31,6 +32,10 @@ class View:
     def keypoints(self) -> Array:
         boxes = transform(np.linalg.inv(self.to_full_size), self.spots) if len(self.spots) else NO_SPOTS
         return functools.reduce(merged, (self.close_up(box) for box in boxes), self.features.keypoints)
+
+    @property
+    def spot_keypoints(self) -> Array:
+        return self.keypoints[self.is_in_spot(places(self.keypoints))]
 
     @functools.cached_property
     def page(self) -> Array:
@@ -66,6 +71,10 @@ class View:
 
     def is_picture(self, points: Array) -> Array:
         return self.pictures[self.cells_at(points)]
+
+    def is_in_spot(self, points: Array) -> Array:
+        full_size = transform(self.to_full_size, points)
+        return inside(full_size[:, None], self.spots.transpose(1, 0, 2)).any(axis=1)
 
     def is_graphic(self, points: Array) -> Array:
         return self.graphics[self.cells_at(points)]
