@@ -49,6 +49,7 @@ EDITS = {
     "photo of a screen": on_a_screen,
     "negative": ImageOps.invert,
     "noise": noisy,
+    "squeezed and noisy": lambda image: noisy(image.resize((image.width, image.height // 2))),
     "heavy blur": lambda image: image.filter(ImageFilter.GaussianBlur(4)),
     "blend": lambda image: Image.blend(image, photo("motorcycle").resize(image.size), 0.35),
     "sticker": lambda image: with_inset(with_inset(image, photo("rocket")).rotate(180), photo("coins")).rotate(180),
@@ -123,6 +124,7 @@ def test_an_apps_advert_welds_no_posts():
     for number, post in enumerate(posts):
         post.paste(ImageOps.pad(photo(number), (520, 290)), (300, 400))
     assert count_groups(*map(encode, posts)) == 4
+    assert count_groups(encode(app.crop((0, 0, 1200, 380))), *map(encode, posts)) >= 4  # a crop may join one
 
 
 def test_the_newest_image_is_found_behind_thousands_in_the_same_cells():

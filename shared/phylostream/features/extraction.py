@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 import cv2
 import numpy as np
 
-from phylostream.features import miniatures
+from phylostream.features import framing, miniatures
 from phylostream.features.graphics import is_page, picture_box
 from phylostream.features.keypoints import KEYPOINTS, find_keypoints, read_luma, to_working_size
 from phylostream.features.moments import Moment, choose_keyframes, read_moments
@@ -29,7 +29,7 @@ _HEADER = struct.Struct("<II8s4H")  # the size, the format, the lengths of keypo
 
 # Stored features can be read and compared only if they have this fingerprint.
 CODEBOOK = hashlib.sha256(SHIPPED.read_bytes() + f"{KEYPOINT.descr}{_HEADER.format}".encode()).hexdigest()[:12]
-REVISION = 2  # raise it when extraction changes, so that the service recomputes what it holds
+REVISION = 3  # raise it when extraction changes, so that the service recomputes what it holds
 MODEL = f"{CODEBOOK}-{REVISION}"
 
 
@@ -91,7 +91,11 @@ def extract(data: bytes) -> Features:
 
 def describe(luma: Array, size: Size, file_format: str) -> Features:
     """The features of a luma that is at the working size."""
-    keypoints, paper = _compact_keypoints(luma)
+    blobs, paper = _compact_keypoints(luma)
+    positions, descriptors = framing.describe_frame(luma)
+    frame = _compacted(positions, framing.AXIS, descriptors)[: len(blobs)]
+    last = INDEXED_KEYPOINTS - len(frame)  # they are indexed, but come too late to be probed
+    keypoints = np.concatenate([blobs[:last], frame, blobs[last:]])
     entries = shipped_quantizer().encode(keypoints["descriptor"][:INDEXED_KEYPOINTS])
     return Features(size, file_format, keypoints, entries, paper, miniatures.pack(luma))
 
@@ -126,10 +130,14 @@ def merged(keypoints: Array, more: Array) -> Array:
 
 def _compact_keypoints(luma: Array, most: int = KEYPOINTS) -> tuple[Array, Array]:
     found = find_keypoints(luma, most)
-    keypoints = np.empty(len(found.positions), KEYPOINT)
-    keypoints["position"], keypoints["axis"] = found.positions, found.axes
-    keypoints["descriptor"], keypoints["flipped"] = shipped_quantizer().compact(found.descriptors)
-    return keypoints, found.paper
+    return _compacted(found.positions, found.axes, found.descriptors), found.paper
+
+
+def _compacted(positions: Array, axes: Array | complex, descriptors: Array) -> Array:
+    keypoints = np.empty(len(positions), KEYPOINT)
+    keypoints["position"], keypoints["axis"] = positions, axes
+    keypoints["descriptor"], keypoints["flipped"] = shipped_quantizer().compact(descriptors)
+    return keypoints
 
 
 def _with_first(features: Features, first: Array) -> Features:

@@ -5,7 +5,7 @@ import numpy as np
 
 from phylostream.detection.verification.overlap import Overlap
 from phylostream.detection.verification.view import View
-from phylostream.detection.verification.warps import bounds, inside, project
+from phylostream.detection.verification.warps import bounds, box_area, inside, project
 from phylostream.geometry import Array, corners, transform
 
 MIN_BEYOND = 0.1  # of the image's width or height; a panel is no thinner
@@ -17,7 +17,9 @@ NEAR_SHARPNESS, FAR_SHARPNESS = 0.4, 1.3
 CUT_SHARPNESS, UNCUT_SHARE = 0.6, 0.45  # the second is of a cut's sharpness, which the other image may have there
 DIFFERS = 0.25  # of what both images have beyond a line, for it to be a cut even if both have the line
 CUT_REACH = 6  # reads past a thin gutter
-BORDER = 8  # pixels round the other image's frame, in which to look for its edge
+SMOOTHING, SMOOTHED_SHARPNESS = 15, 0.5
+PANEL_SHARE = 0.75  # of each image; if both show more than this shares, neither is a plain crop of the other
+BORDER = 10  # pixels round the other image's frame, in which to look for its edge
 
 
 def find_seams(first: View, second: View, overlap: Overlap) -> Array:
@@ -66,13 +68,24 @@ def _cuts_at_frame(view: View, other: View, overlap: Overlap) -> list[Array]:
     size = np.rint(frame[1] + BORDER).astype(int).tolist()
     sheet = cv2.warpPerspective(view.luma, to_sheet @ overlap.warp, size, borderMode=cv2.BORDER_REPLICATE)
     shown = transform(to_sheet, overlap.reversed().box()).astype(int)
-    cuts = []
+    shares = box_area(overlap.box()) / view.luma.size, box_area(overlap.reversed().box()) / other.luma.size
+    cuts, is_suspect = [], max(shares) < PANEL_SHARE
     for axis, image in enumerate([sheet, sheet.T]):
         strip = image[max(0, shown[0, 1 - axis]) : shown[1, 1 - axis] + 1]
         for edge, outward in zip(frame[:, axis], (-1, 1), strict=True):
-            if _sharpness(strip, round(edge) - 1, round(edge) + 2)[1].max(initial=0) > CUT_SHARPNESS:
+            if _is_cut_at(strip, round(edge), is_suspect):
                 cuts.append(outward * np.append(np.eye(2)[axis], -edge) @ to_sheet @ overlap.warp)
     return cuts
+
+
+def _is_cut_at(strip: Array, column: int, is_suspect: bool) -> bool:
+    """Between two rough textures, a cut shows only once they are smoothed along it."""
+    if _sharpness(strip, column - 1, column + 2)[1].max(initial=0) > CUT_SHARPNESS:
+        return True
+    if not (is_suspect and strip.size):
+        return False
+    smoothed = cv2.blur(np.ascontiguousarray(strip), (1, SMOOTHING))
+    return bool(_sharpness(smoothed, column - 1, column + 2, CUT_REACH)[1].max(initial=0) > SMOOTHED_SHARPNESS)
 
 
 def _seams_in(view: View, other: View, overlap: Overlap) -> Array:

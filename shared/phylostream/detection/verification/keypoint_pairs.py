@@ -6,9 +6,11 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from phylostream.detection.verification.view import View
 from phylostream.detection.verification.warps import Warp, nearest_affine, project
+from phylostream.features import framing
 from phylostream.features.extraction import places
-from phylostream.geometry import Affine, Array
+from phylostream.geometry import Affine, Array, resizing
 
 MAX_PAIRS = 96
 RATIO = 0.92  # Lowe's test, kept loose because geometry does the sorting
@@ -21,6 +23,7 @@ MAX_STRETCH = 2.5
 MAX_SCALE = 8.0
 HUNCHES, HUNCH, EAGER_HUNCH = 3, 68.0, 110.0  # how many, and the distance between their descriptors
 BACKING = 0.25  # a pair counts as nearer by this power of the number that agree with it
+ALIKE_FRAMES = 125.0  # a distance between descriptors
 MIN_FOR_PERSPECTIVE = 10  # pairs
 
 
@@ -33,6 +36,9 @@ class Pairs:
     """The keypoints of two images that look alike."""
 
     def __init__(self, source: Array, target: Array, most: int = MAX_PAIRS) -> None:
+        is_framing = framing.is_framing(source), framing.is_framing(target)
+        self._frames = source[is_framing[0]], target[is_framing[1]]
+        source, target = source[~is_framing[0]], target[~is_framing[1]]
         enough = min(len(source), len(target)) >= MIN_INLIERS
         source, target = _pair_up(source, target, most) if enough else (source[:0], target[:0])
         self._starts, self._ends, self._scales = places(source), places(target), np.abs(target["axis"])
@@ -67,6 +73,18 @@ class Pairs:
             if is_plausible(affine):
                 yield Proposal(affine, self._starts[[pair]])
 
+    def frame_to_frame(self, source: View, target: View) -> Iterator[Proposal]:
+        """The map that lays one whole image on the other, if they look alike from far away."""
+        ours, theirs = self._frames
+        if len(ours) and len(theirs):
+            gaps = np.linalg.norm(ours["descriptor"][:, None].astype(np.float32) - theirs["descriptor"], axis=2)
+            if np.median(gaps.min(axis=1)) < ALIKE_FRAMES:
+                one, other = np.unravel_index(gaps.argmin(), gaps.shape)
+                mirror = [[-1, 0, source.size[0] - 1], [0, 1, 0], [0, 0, 1]]
+                affine = resizing(source.size, target.size)
+                affine = affine @ mirror if ours["flipped"][one] != theirs["flipped"][other] else affine
+                yield from [Proposal(affine, places(ours))] if is_plausible(affine) else []
+
     def with_perspective(self, affine: Affine) -> Warp:
         """The map with perspective that clearly more pairs follow, if there is one, or else this one."""
         flat = self._misses(affine) < 1
@@ -87,6 +105,8 @@ class Pairs:
 
     def _misses(self, warp: Warp) -> Array:
         """How far each pair lies from a map, where 1 is as far as a true pair may."""
+        if not len(self._starts):
+            return np.empty(0)
         scale = abs(np.linalg.det(nearest_affine(warp, self._starts))) ** 0.5
         tolerance = 1.2 * max(1, scale) + 0.2 * self._scales
         return np.linalg.norm(project(warp, self._starts) - self._ends, axis=1) / tolerance

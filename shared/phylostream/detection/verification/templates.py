@@ -7,6 +7,7 @@ from phylostream.detection.verification.agreement import MIN_AGREEING, SAME_SHAP
 from phylostream.detection.verification.tiles import Tiles
 from phylostream.detection.verification.view import View
 from phylostream.detection.verification.warps import project
+from phylostream.features.graphics import CELL
 from phylostream.geometry import Array
 
 NO_LIKENESS = 0.38  # a correlation
@@ -16,6 +17,7 @@ PAGE_TONE, PAPER_TOLERANCE, BARE_TEXTURE = 0.13, 0.09, 0.012  # of an image's ra
 MIN_BLANK, MIN_BARE = 0.35, 0.12  # of a page's tiles, that have the paper's tone, and have nothing on them either
 MIN_ISLANDS = 10  # words and icons that both have; a thing on a plain backdrop is one island
 MAX_ON_EDGE = 0.15  # of the overlap's outermost tiles; what runs along more is a banner or a frame
+MAX_SETTING_PICTURES = 0.2  # of its area
 MIN_SLOT = 3  # tiles
 OTHER_PICTURE = 0.45  # of the largest picture that agrees
 
@@ -34,6 +36,14 @@ def is_another_post(first: View, second: View, tiles: Tiles) -> bool:
         if (in_both & unrelated).sum() > max(MIN_AGREEING, MAX_DIFFERING * in_both.sum()):
             return True
     return any(_has_other_slot(tiles, page) for page in (0, 1)) and _islands(tiles) >= MIN_ISLANDS
+
+
+def is_bare_setting(crop: View, whole: View) -> bool:
+    """Whether it is a piece of a page with hardly a picture in it. That would match every page of the app."""
+    if not crop.features.page or crop.pictures.mean() > MAX_SETTING_PICTURES:
+        return False
+    tones = cv2.blur(whole.luma, (CELL, CELL))[::CELL, ::CELL]
+    return bool((np.abs(tones - np.median(tones)) < PAGE_TONE * np.ptp(tones)).mean() > 1 - MIN_BLANK)
 
 
 def _has_other_slot(tiles: Tiles, page: int) -> bool:

@@ -74,7 +74,7 @@ class View:
 
     def is_in_spot(self, points: Array) -> Array:
         full_size = transform(self.to_full_size, points)
-        return inside(full_size[:, None], self.spots.transpose(1, 0, 2)).any(axis=1)
+        return np.asarray(inside(full_size[:, None], self.spots.transpose(1, 0, 2)).any(axis=1))
 
     def is_graphic(self, points: Array) -> Array:
         return self.graphics[self.cells_at(points)]
