@@ -48,7 +48,8 @@ def of_query(words: str | None, source: str | None) -> list[str]:
         else:
             terms += _words(part)
     if name := _fold(source or "").strip():
-        terms += _name_parts(name) or [f"name {name}"]
+        parts = _name_parts(name)  # every second one still overlaps the next, and halves the work
+        terms += parts[::2] + parts[-1:] or [f"name {name}"]
     return sorted(set(map(_hashed, terms)))
 
 

@@ -38,13 +38,17 @@ SEARCHES = [
     ({"words": "%"}, set()),
     ({"source": "PLANET"}, {"shark", "cairo"}),
     ({"source": "aily pl"}, {"shark"}),
+    ({"source": "planet", "since": 0}, {"shark", "cairo"}),
+    ({"words": "shark", "until": 0}, set()),
     ({"source": "ap"}, {"delhi"}),
     ({"source": "planet", "words": "shark"}, {"shark"}),
 ]
 
 
 def found(bench, sort="founded", after=None, limit=100, traits=Traits(), **wanted):  # noqa: B008  (it is frozen)
-    return bench.write(archive.find_groups, Wanted(**wanted), traits, sort, after, limit)
+    rows = bench.write(archive.find_groups, Wanted(**wanted), traits, sort, after, limit)
+    assert all(seen.group_id == row.id and seen.seen_at >= wanted.get("since", 0) for row, seen in rows.items())
+    return list(rows)
 
 
 def dated(seconds):
@@ -53,7 +57,7 @@ def dated(seconds):
 
 def test_words_outlets_and_addresses_are_found_by_either_plan(bench, monkeypatch):
     names = {bench.publish(copies(seed, 1), **said)[0]: name for seed, (name, said) in enumerate(SEEN.items())}
-    for many in (10_000, 1):
+    for many in (10_000, 0):
         monkeypatch.setattr(archive, "MANY_SIGHTINGS", many)
         monkeypatch.setattr(archive, "MANY_GROUPS", many)
         for wanted, expected in SEARCHES:

@@ -56,18 +56,15 @@ def list_groups(
     """The groups in which one sighting meets all of `q`, `source`, `since` and `until`; by default, every group."""
     with context.store.database.read() as connection:
         traits = Traits(verdict, doctored, resurfaced)
-        rows = archive.find_groups(connection, wanted, traits, sort, _cursor(after, sort), limit + 1)
-        ids = [row.id for row in rows[:limit]]
-        first, verdicts = (
-            archive.first_sightings(connection, ids, wanted),
-            decision_log.verdicts_by_group(connection, ids),
-        )
+        first = archive.find_groups(connection, wanted, traits, sort, _cursor(after, sort), limit + 1)
+        rows = list(first)
+        verdicts = decision_log.verdicts_by_group(connection, [row.id for row in rows])
     summaries = [
         GroupSummary(
             **row._asdict()
             | {name: moment(getattr(row, name)) for name in ("first_seen_at", "last_seen_at", "returned_at")},
             roots=[row.root_id],
-            sighting=first[row.id].found if row.id in first else None,
+            sighting=seen.found if (seen := first[row]) else None,
             verdicts=verdicts[row.id],
         )
         for row in rows[:limit]

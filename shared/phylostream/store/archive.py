@@ -7,8 +7,8 @@ from typing import Any, Literal
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Integer,
     Select,
-    and_,
     bindparam,
     column,
     func,
@@ -26,7 +26,8 @@ from phylostream.store.tables import decisions, sighting_terms
 
 # With fewer matching sightings than this, their groups are gathered and sorted. With more, it is quicker to go
 # through the groups in order until a page of them match, unless the matches crowd into few groups.
-MANY_SIGHTINGS, MANY_GROUPS = 10_000, 1000
+MANY_SIGHTINGS, MANY_GROUPS = 20_000, 1000
+NARROWED = 2  # times as many, where words and dates narrow each other
 
 Sort = Literal["founded", "spread", "first_seen", "last_seen"]
 Cursor = tuple[float, ...]
@@ -56,7 +57,7 @@ class Wanted:
     @property
     def terms(self) -> list[str]:
         """Words that are all punctuation find nothing, and not everything."""
-        return terms.of_query(self.words, self.source) or (["none"] if self.words else [])
+        return terms.of_query(self.words, self.source) or (["none"] if self.words or self.source else [])
 
 
 @dataclass(frozen=True)
@@ -70,20 +71,26 @@ class Traits:
 
 def find_groups(
     connection: Connection, wanted: Wanted, traits: Traits, sort: Sort, after: Cursor | None, limit: int
-) -> list[GroupRow]:
+) -> dict[GroupRow, SightingRow | None]:
+    """In order, each with its earliest wanted sighting."""
     names, falls = _ORDERS[sort]
     keys: list[Any] = list(_GROUP[names])
     found = groups.SELECT.where(_GROUP.size > 0, *_having(traits))
     if sort != "founded":
         found = found.where(_GROUP.sighting_count + 0 > 0)
-    if wanted:
-        condition, is_few = _sighted(connection, wanted)
-        found = found.where(condition)
-        keys = [key + 0 for key in keys] if is_few else keys  # `+ 0` keeps the planner from walking every group
+    few = _if_few(connection, wanted) if wanted else None
+    if few is not None:
+        found = found.where(_GROUP.id.in_(few.with_only_columns(_SIGHTING.group_id)))
+        keys = [key + 0 for key in keys]  # `+ 0` keeps the planner from walking every group
+    elif wanted:
+        in_span = _between(_GROUP.last_seen_at + 0, _GROUP.first_seen_at + 0, wanted)
+        found = found.where(*in_span, _own(wanted).limit(1).scalar_subquery().is_not(None))
     if after:
         found = found.where(tuple_(*keys) < after if falls else tuple_(*keys) > after)
     ordered = found.order_by(*(key.desc() if falls else key for key in keys)).limit(limit)
-    return [GroupRow._make(row) for row in connection.execute(ordered)]
+    rows = [GroupRow._make(row) for row in connection.execute(ordered)]
+    first = _earliest(connection, [row.id for row in rows], wanted, few)
+    return {row: first.get(row.id) for row in rows}
 
 
 def cursor_of(group: GroupRow, sort: Sort) -> Cursor:
@@ -105,14 +112,6 @@ def find_sightings(
     return [SightingRow._make(row) for row in rows]
 
 
-def first_sightings(connection: Connection, group_ids: Sequence[str], wanted: Wanted) -> dict[str, SightingRow]:
-    """Each group's earliest wanted one."""
-    own = _checked(select(_SIGHTING.number), wanted).where(_SIGHTING.group_id == _GROUP.id).correlate(tables.groups)
-    numbers = select(own.order_by(*sightings.IN_TIME).limit(1).scalar_subquery()).where(_GROUP.id.in_(group_ids))
-    rows = connection.execute(sightings.SELECT.where(_SIGHTING.number.in_(connection.scalars(numbers).all())))
-    return {row.group_id: SightingRow._make(row) for row in rows}
-
-
 def count_sightings(connection: Connection, group_id: str, wanted: Wanted, image_id: str | None = None) -> int:
     found = _checked(select(func.count()).select_from(tables.sightings), wanted).where(_SIGHTING.group_id == group_id)
     return connection.execute(found.where(_SIGHTING.image_id == image_id) if image_id else found).scalar_one()
@@ -120,36 +119,57 @@ def count_sightings(connection: Connection, group_id: str, wanted: Wanted, image
 
 def sources_like(connection: Connection, part: str, limit: int) -> Sequence[str]:
     """The source of each of some sightings whose source has this in its name."""
-    named = _looked_up(connection, Wanted(source=part)).add_columns(_SIGHTING.source).limit(limit)
-    return [source for group_id, source in connection.execute(named) if group_id and source]
+    numbers = _looked_up(connection, Wanted(source=part).terms).limit(limit)
+    named = select(_SIGHTING.source).where(_SIGHTING.number.in_(numbers), _SIGHTING.group_id.is_not(None))
+    return list(filter(None, connection.scalars(named)))
 
 
-def _sighted(connection: Connection, wanted: Wanted) -> tuple[ColumnElement[bool], bool]:
-    """The condition that a group has a wanted sighting, and whether it lists the few groups that do."""
-    matching = _looked_up(connection, wanted)
-    sample = matching.limit(MANY_SIGHTINGS).subquery()
-    count, distinct = connection.execute(select(func.count(), func.count(sample.c.group_id.distinct()))).one()
-    if count < MANY_SIGHTINGS or distinct < MANY_GROUPS:
-        return _GROUP.id.in_(matching), True
-    has_one = _checked(select(_SIGHTING.number), wanted).where(_SIGHTING.group_id == _GROUP.id).limit(1)
-    in_span = _between(_GROUP.last_seen_at + 0, _GROUP.first_seen_at + 0, wanted)
-    return and_(*in_span, has_one.scalar_subquery().is_not(None)), False
+def _if_few(connection: Connection, wanted: Wanted) -> Select[Any] | None:
+    """The numbers of the wanted sightings, if it is quicker to gather them all than to go through the groups."""
+    in_dates, needed = _between(_SIGHTING.seen_at, _SIGHTING.seen_at, wanted), wanted.terms
+    every, many = select(_SIGHTING.number), MANY_SIGHTINGS * (NARROWED if in_dates and needed else 1)
+    if in_dates and _count(connection, every.where(*in_dates).limit(many)) < many:
+        return _checked(every, wanted)
+    numbers = _looked_up(connection, needed) if needed else every.where(*in_dates).correlate(None)
+    some = connection.scalars(numbers.limit(many)).all()
+    among = _SIGHTING.number.in_(bindparam(None, some, Integer, expanding=True, literal_execute=True))
+    if len(some) == many:
+        if _count(connection, select(_SIGHTING.group_id).distinct().where(among).limit(MANY_GROUPS)) == MANY_GROUPS:
+            return None
+        among = _SIGHTING.number.in_(numbers)
+    return every.where(among, *_between(_SIGHTING.seen_at + 0, _SIGHTING.seen_at + 0, wanted))
 
 
-def _looked_up(connection: Connection, wanted: Wanted) -> Select[Any]:
-    """The group of each wanted sighting, through the full-text index."""
-    found = select(_SIGHTING.group_id)  # null for one that is hidden, which matches no group
-    if not (needed := wanted.terms):
-        return found.where(*_between(_SIGHTING.seen_at, _SIGHTING.seen_at, wanted))
+def _own(wanted: Wanted) -> Select[Any]:
+    """The numbers of the wanted sightings of the outer query's group."""
+    return _checked(select(_SIGHTING.number), wanted).where(_SIGHTING.group_id == _GROUP.id).correlate(tables.groups)
+
+
+def _earliest(
+    connection: Connection, group_ids: Sequence[str], wanted: Wanted, few: Select[Any] | None
+) -> dict[str, SightingRow]:
+    if few is None:
+        first = select(_own(wanted).order_by(*sightings.IN_TIME).limit(1).scalar_subquery())
+        numbers = connection.scalars(first.where(_GROUP.id.in_(group_ids)))
+    else:
+        rank = func.row_number().over(partition_by=_SIGHTING.group_id, order_by=sightings.IN_TIME).label("rank")
+        ranked = few.add_columns(rank).where((_SIGHTING.group_id + "").in_(group_ids)).subquery()
+        numbers = connection.scalars(select(ranked.c.number).where(ranked.c.rank == 1))
+    rows = connection.execute(sightings.SELECT.where(_SIGHTING.number.in_(numbers.all())))
+    return {row.group_id: SightingRow._make(row) for row in rows}
+
+
+def _count(connection: Connection, rows: Select[Any]) -> int:
+    return connection.execute(select(func.count()).select_from(rows.subquery())).scalar_one()
+
+
+def _looked_up(connection: Connection, needed: list[str]) -> Select[Any]:
+    """The numbers of the sightings that have all these terms, through the full-text index."""
     if connection.dialect.name == "sqlite":
         quoted = " ".join(f'"{term}"' for term in needed)
-        found = found.select_from(_FULL_TEXT).join(tables.sightings, _SIGHTING.number == _FULL_TEXT.c.rowid + 0)
-        found = found.where(literal_column("sighting_search").match(quoted))
-    else:
-        indexed = func.array_to_tsvector(func.string_to_array(sighting_terms.c.terms, literal_column("' '")))
-        query = bindparam(None, " & ".join(needed)).cast(TSQUERY)
-        found = found.join(sighting_terms, sighting_terms.c.number == _SIGHTING.number).where(indexed.op("@@")(query))
-    return found.where(*_between(_SIGHTING.seen_at + 0, _SIGHTING.seen_at + 0, wanted))
+        return select(_FULL_TEXT.c.rowid).where(literal_column("sighting_search").match(quoted))
+    indexed = func.array_to_tsvector(func.string_to_array(sighting_terms.c.terms, literal_column("' '")))
+    return select(sighting_terms.c.number).where(indexed.op("@@")(bindparam(None, " & ".join(needed)).cast(TSQUERY)))
 
 
 def _checked(query: Select[Any], wanted: Wanted) -> Select[Any]:
