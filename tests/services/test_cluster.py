@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from phylostream.client import Broker, KafkaClient
-from phylostream.client.origins import Origin
+from phylostream.client.topic_origins import Origin
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.store.database import Database

@@ -8,7 +8,7 @@ from phylostream.client.broker import Broker
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Sighting
 from phylostream.source_health import SourceHealth
-from phylostream_services.pipeline.jobs.downloads import RETRY_PAUSES
+from phylostream_services.pipeline.jobs.inbox_urls import RETRY_PAUSES
 from tests.feeds import lead, page
 from tests.photos import encode, family, photo
 from tests.servers.processes import wait_for

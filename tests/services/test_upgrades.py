@@ -7,7 +7,7 @@ import pytest
 from sqlalchemy import text
 
 from phylostream.imaging.decoding import image_id
-from phylostream.store import marks
+from phylostream.store import ledger
 from phylostream.store.store import Store
 from tests.pictures import copies, halves_then_whole
 from tests.replay import rebuild, trees_of
@@ -101,7 +101,7 @@ def newer_tables(connection):
 
 
 def newer_models(connection):
-    marks.set_fact(connection, "release", {"version": "99.0", "codebook": "other"})
+    ledger.set_fact(connection, "release", {"version": "99.0", "codebook": "other"})
 
 
 @pytest.mark.parametrize("upgrade", [newer_tables, newer_models])

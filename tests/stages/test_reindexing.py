@@ -7,7 +7,7 @@ from phylostream.imaging.decoding import image_id
 from phylostream.stages import description
 from phylostream.stages.detector import reindexing
 from phylostream.stages.stage import MAX_ATTEMPTS
-from phylostream.store import groups, marks, tables
+from phylostream.store import groups, ledger, tables
 from tests.pictures import copies
 from tests.replay import trees_of
 
@@ -18,7 +18,7 @@ def outdate(bench):
         connection.execute(tables.features.update().values(model="earlier", data=b"unreadable"))
         connection.execute(tables.groups.update().values(model="earlier"))
         connection.execute(tables.cells.update().values(data=b"unreadable"))
-        marks.set_fact(connection, "blind", {"after_group": groups.last_number(connection)})
+        ledger.set_fact(connection, "blind", {"after_group": groups.last_number(connection)})
 
     bench.write(change)
     bench.restart()

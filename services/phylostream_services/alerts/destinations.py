@@ -15,7 +15,7 @@ from phylostream.alert_messages import Alert
 from phylostream.connections import port_of
 from phylostream.errors import RejectedError
 from phylostream.fetching import parse_url
-from phylostream_services.alerts import wording
+from phylostream_services.alerts import prose
 from phylostream_services.settings import FetchSettings
 
 WEBHOOK_SECONDS = 15.0
@@ -50,7 +50,7 @@ class Destinations:
 
     async def send(self, to: str, secret: str | None, alert: Alert) -> None:
         if secret is None:
-            await self._run_apprise(to, {"title": wording.title(alert), "body": wording.body(alert)})
+            await self._run_apprise(to, {"title": prose.title(alert), "body": prose.body(alert)})
             return
         body, now = alert.model_dump_json(), datetime.now(UTC)
         headers = {

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from phylostream.alert_messages import Alert, AlertData, Finding
 from phylostream.messages import Event, Sighting
-from phylostream.store import alert_findings, alert_rules, groups, images, marks, outbox, sightings
+from phylostream.store import alert_findings, alert_rules, groups, images, ledger, outbox, sightings
 from phylostream.store.alert_findings import CURSOR, FindingRow
 from phylostream.store.alert_rules import RuleRow
 from phylostream.store.database import Connection, Database
@@ -21,7 +21,7 @@ def notice_some(database: Database, now: float) -> bool:
     with database.read() as connection:
         if not (rules := alert_rules.listed(connection)):
             return False
-        cursor = marks.get(connection, CURSOR)
+        cursor = ledger.get(connection, CURSOR)
         if not (page := outbox.page_after(connection, "events", max(cursor, min(rule.after_event for rule in rules)))):
             return False
         observer = Observer(connection, sorted({rule.occasion for rule in rules}), now)
@@ -29,13 +29,13 @@ def notice_some(database: Database, now: float) -> bool:
             (row.number, each) for row in page for each in observer.happenings(Event.model_validate_json(row.body).data)
         ]
     with database.write() as connection:
-        if marks.get(connection, CURSOR) != cursor:  # another process was quicker
+        if ledger.get(connection, CURSOR) != cursor:  # another process was quicker
             return True
         for rule in alert_rules.listed(connection):
             own = [each for number, each in found if each.occasion == rule.occasion and number > rule.after_event]
             _gather(connection, rule, own, now)
         alert_findings.save_notices(connection, observer.notices)
-        marks.raise_to(connection, CURSOR, page[-1].number)
+        ledger.raise_to(connection, CURSOR, page[-1].number)
     return outbox.is_full(page)
 
 

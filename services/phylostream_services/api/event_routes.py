@@ -12,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 from phylostream.client import Filter
 from phylostream.errors import RejectedError
 from phylostream.messages import Event
-from phylostream.store import groups, marks, outbox
+from phylostream.store import groups, ledger, outbox
 from phylostream.store.database import Connection, OutageError
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context, Service
@@ -75,7 +75,7 @@ async def _stream(context: Service, last: int, only: Filter, follow: bool) -> As
 
 
 def _start(connection: Connection, asked: int | None, from_start: bool) -> int:
-    expired, latest = marks.get(connection, marks.EXPIRED), outbox.last_event(connection)
+    expired, latest = ledger.get(connection, ledger.EXPIRED), outbox.last_event(connection)
     if asked is None:
         return expired if from_start else latest
     if not expired <= asked <= latest:

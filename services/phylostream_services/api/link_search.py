@@ -7,7 +7,7 @@ from pydantic import Field
 
 from phylostream.errors import RejectedError
 from phylostream.messages import Message, Sighting, Text
-from phylostream.pages.links import open_link
+from phylostream.pages.following import open_link
 from phylostream.redaction import redact
 from phylostream.stages.lookup import SearchResult
 from phylostream_services.api.context import Service

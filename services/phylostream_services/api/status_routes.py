@@ -5,7 +5,7 @@ from fastapi.responses import JSONResponse
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 
 from phylostream.curation import rebuilds
-from phylostream.store import backlog, images, marks, outbox
+from phylostream.store import backlog, images, ledger, outbox
 from phylostream_services.api.access import READ
 from phylostream_services.api.context import Context, service_of
 from phylostream_services.api.models import Backlog, Rebuild
@@ -34,7 +34,7 @@ def status(context: Context) -> Backlog:
         return Backlog(
             waiting=backlog.counts(connection),
             oldest_seconds=backlog.ages(connection),
-            events_to_relay=max(0, outbox.last_event(connection) - marks.get(connection, "events")),
+            events_to_relay=max(0, outbox.last_event(connection) - ledger.get(connection, "events")),
             rebuild=Rebuild(**rebuilds.progress(connection)._asdict()),
             unreadable_images=images.count_faulty(connection),
         )

@@ -8,7 +8,7 @@ from functools import partial
 from phylostream_services.alerts import dispatch
 from phylostream_services.pipeline.agents import AGENTS
 from phylostream_services.pipeline.delivery import Delivery
-from phylostream_services.pipeline.jobs import announcing, downloads, rebuilding, tidying, trusting
+from phylostream_services.pipeline.jobs import announcing, inbox_urls, rebuilding, tidying, trusting
 from phylostream_services.pipeline.jobs.leasing import Job, keep_running, run_under_lease
 from phylostream_services.pipeline.jobs.relay import relay
 from phylostream_services.pipeline.transport.cluster import Cluster
@@ -72,7 +72,7 @@ class Pipeline:
         if Role.FEATURE in self._roles:
             jobs["inbox"] = {
                 "uploads": partial(announcing.announce_uploads, shared, link.send),
-                "urls": partial(downloads.fetch_urls, shared),
+                "urls": partial(inbox_urls.fetch_urls, shared),
             }
         if Role.DETECTOR in self._roles:
             jobs["index"] = {"outdated features": partial(rebuilding.rebuild_features, shared)}

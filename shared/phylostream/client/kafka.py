@@ -14,7 +14,7 @@ from cachetools import LRUCache
 from phylostream.client.base import Client, UnreachableError
 from phylostream.client.broker import MAX_RECORD_BYTES, Broker, Topic
 from phylostream.client.filters import Filter
-from phylostream.client.origins import Origin, origins_of
+from phylostream.client.topic_origins import Origin, origins_of
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import image_id
 from phylostream.messages import Event, Hiding, Receipt, Sighting, Withdrawal

@@ -7,7 +7,7 @@ to run for as long as the age in question: by then all that was stored before th
 
 from dataclasses import asdict, dataclass, field
 
-from phylostream.store import marks
+from phylostream.store import ledger
 from phylostream.store.database import Connection
 
 TICK = 30  # seconds between ticks, at most
@@ -40,7 +40,7 @@ class Clock:
 
 
 def tick(connection: Connection, now: float) -> Clock:
-    clock = Clock(**stored) if (stored := marks.fact(connection, "clock")) else Clock(now)
+    clock = Clock(**stored) if (stored := ledger.fact(connection, "clock")) else Clock(now)
     clock.advance(now)
-    marks.set_fact(connection, "clock", asdict(clock))
+    ledger.set_fact(connection, "clock", asdict(clock))
     return clock

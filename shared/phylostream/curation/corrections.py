@@ -14,7 +14,7 @@ from phylostream.store import (
     images,
     inbox,
     index_log,
-    marks,
+    ledger,
     membership,
     news,
     outbox,
@@ -48,7 +48,7 @@ def remove_sighting(connection: Connection, given_id: str) -> ImageRow | None:
     sighting_id = stored_id(given_id)
     sightings.withdraw(connection, [sighting_id])
     outbox.delete_letters_of_sighting(connection, sighting_id)
-    marks.count_deletion(connection)
+    ledger.count_deletion(connection)
     if waiting := inbox.of_sighting(connection, sighting_id):
         inbox.remove(connection, waiting.number)
     if (sighting := sightings.get(connection, sighting_id)) is None:

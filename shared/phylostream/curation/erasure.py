@@ -6,7 +6,7 @@ It can be stopped at any point and taken up by any process. An image that arrive
 import time
 from collections.abc import Sequence
 
-from phylostream.store import marks, outbox, sightings, stored_features, trash, uploads
+from phylostream.store import ledger, outbox, sightings, stored_features, trash, uploads
 from phylostream.store.database import Connection
 from phylostream.store.store import Store
 
@@ -44,7 +44,7 @@ def discard_some_upload(store: Store) -> bool:
             return False
     with store.database.write_in_turn() as connection:
         uploads.delete_some(connection, key)
-        marks.count_deletion(connection)
+        ledger.count_deletion(connection)
     return True
 
 
@@ -66,5 +66,5 @@ def _erase_rows(connection: Connection, image_ids: Sequence[str]) -> bool:
     sightings.delete(connection, sighting_ids)
     stored_features.delete(connection, list(is_banned))
     scrubbed = outbox.scrub_removed_ids(connection, [each for each in is_banned if is_banned[each]], ROWS_AT_ONCE)
-    marks.count_deletion(connection)
+    ledger.count_deletion(connection)
     return ROWS_AT_ONCE in (len(some), scrubbed)

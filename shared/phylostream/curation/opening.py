@@ -9,7 +9,7 @@ from phylostream.curation.faults import OF_THE_FILE
 from phylostream.errors import PhylostreamError
 from phylostream.features import extraction
 from phylostream.phylogeny import lineage
-from phylostream.store import groups, images, marks
+from phylostream.store import groups, images, ledger
 from phylostream.store.database import Connection, Database, NewerStoreError
 from phylostream.store.store import Store
 
@@ -28,13 +28,13 @@ def check_not_superseded(database: Database) -> None:
     """Raises NewerStoreError if a newer release has taken the store over since this process opened it."""
     database.is_migrated()
     with database.connect() as connection:
-        _check_release(marks.fact(connection, "release"))
+        _check_release(ledger.fact(connection, "release"))
 
 
 def _pair(store: Store, adopt: bool) -> None:
     with store.database.write() as connection:
-        if not (pairing := marks.fact(connection, "objects")):
-            marks.set_fact(connection, "objects", pairing := {"identity": uuid.uuid4().hex, "paired": False})
+        if not (pairing := ledger.fact(connection, "objects")):
+            ledger.set_fact(connection, "objects", pairing := {"identity": uuid.uuid4().hex, "paired": False})
         held = images.with_files(connection, "", SAMPLE)
     found = store.objects.identity()
     is_fresh = not (pairing["paired"] or held or found)
@@ -47,7 +47,7 @@ def _pair(store: Store, adopt: bool) -> None:
     store.objects.belong_to(pairing["identity"])
     if not pairing["paired"]:
         with store.database.write() as connection:
-            marks.set_fact(connection, "objects", pairing | {"paired": True})
+            ledger.set_fact(connection, "objects", pairing | {"paired": True})
 
 
 def _ours() -> dict[str, str]:
@@ -61,11 +61,11 @@ def _check_release(stored: dict[str, str]) -> None:
 
 
 def _record_release(connection: Connection) -> None:
-    stored = marks.fact(connection, "release")
+    stored = ledger.fact(connection, "release")
     _check_release(stored)
     if _ours().items() <= stored.items():
         return
-    if stored.get("codebook", extraction.CODEBOOK) != extraction.CODEBOOK and not marks.fact(connection, "blind"):
-        marks.set_fact(connection, "blind", {"after_group": groups.last_number(connection)})
+    if stored.get("codebook", extraction.CODEBOOK) != extraction.CODEBOOK and not ledger.fact(connection, "blind"):
+        ledger.set_fact(connection, "blind", {"after_group": groups.last_number(connection)})
     images.pardon_faults(connection, keep=OF_THE_FILE)  # this release may manage what the last could not
-    marks.set_fact(connection, "release", _ours() | {"version": version("phylostream")})
+    ledger.set_fact(connection, "release", _ours() | {"version": version("phylostream")})

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phylostream.phylogeny.lineage import MODEL
-from phylostream.store import groups, marks, news, stored_features
+from phylostream.store import groups, ledger, news, stored_features
 from phylostream.store.database import Connection
 
 FAILED = f"failed-{MODEL}"  # in place of a group's model, if this release could not work its tree out
@@ -38,10 +38,10 @@ def announce_trees(connection: Connection) -> None:
 
 def founded_blind_after(connection: Connection) -> int | None:
     """Groups numbered above this were founded while old pictures could not be found, and may be copies of those."""
-    return marks.fact(connection, "blind").get("after_group")
+    return ledger.fact(connection, "blind").get("after_group")
 
 
 def end_blindness(connection: Connection) -> None:
     """It goes on while a file is unreadable, since that image is indexed once it is repaired."""
     if not stored_features.count_searchable(connection)[1]:
-        marks.set_fact(connection, "blind", {})
+        ledger.set_fact(connection, "blind", {})

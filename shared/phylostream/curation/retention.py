@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from phylostream.curation.corrections import forget
-from phylostream.store import groups, images, marks, outbox
+from phylostream.store import groups, images, ledger, outbox
 from phylostream.store.database import Connection
 
 IMAGES_AT_ONCE, ROWS_AT_ONCE = 100, 1000  # in one transaction, though a group is never split; other writers wait
@@ -34,5 +34,5 @@ def expire(connection: Connection, cutoff: float, relayed: bool) -> Expired:
         outbox.delete_oldest(connection, "dead_letters", cutoff, ROWS_AT_ONCE, relayed=relayed),
     )
     if any(expired):
-        marks.count_deletion(connection)
+        ledger.count_deletion(connection)
     return expired

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 
 from phylostream.errors import RejectedError
-from phylostream.store import images, marks, private_photos, watches
+from phylostream.store import images, ledger, private_photos, watches
 from phylostream.store.database import Connection
 from phylostream.store.private_photos import PrivatePhoto
 from phylostream.store.rows import State
@@ -52,7 +52,7 @@ def stop(connection: Connection, image_id: str, actor: str = "", key: str | None
     for watch in found[:1]:
         watches.end(connection, watch)
         if private_photos.delete(connection, watch.origin_id, watch.actor):
-            marks.count_deletion(connection)
+            ledger.count_deletion(connection)
 
 
 def _watch_copy(connection: Connection, photo: PrivatePhoto, image_id: str) -> None:

@@ -81,6 +81,7 @@ class Database:
         if self.is_sqlite:
             event.listen(self.engine, "connect", _configure_sqlite)
         self._writer = threading.Lock()  # SQLite's own waiting polls, which wastes milliseconds
+        self._turn = threading.Lock()  # or one long job would fill the rests of another
 
     @contextlib.contextmanager
     def connect(self) -> Iterator[Connection]:
@@ -111,10 +112,11 @@ class Database:
     @contextlib.contextmanager
     def write_in_turn(self) -> Iterator[Connection]:
         """One transaction of a long job, after which other writers get as long as it took."""
-        with self.write() as connection:
-            started = time.monotonic()
-            yield connection
-        time.sleep(min(time.monotonic() - started, LONGEST_REST))
+        with self._turn:
+            with self.write() as connection:
+                started = time.monotonic()
+                yield connection
+            time.sleep(min(time.monotonic() - started, LONGEST_REST))
 
     def migrate(self) -> None:
         """Create the tables, or bring them up to date."""

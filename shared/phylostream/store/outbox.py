@@ -13,7 +13,7 @@ from phylostream.errors import RejectedError
 from phylostream.messages import DeadLetter, Event, EventType, Position, Sighting, StageName, Update
 from phylostream.plain_text import storable
 from phylostream.redaction import redact, redacted
-from phylostream.store import marks
+from phylostream.store import ledger
 from phylostream.store.rows import digest
 from phylostream.store.tables import dead_letters, events
 
@@ -155,17 +155,17 @@ def is_full(page: Sequence[Outgoing]) -> bool:
 
 
 def last_event(connection: Connection) -> int:
-    return connection.scalar(select(func.max(events.c.number))) or marks.get(connection, marks.EXPIRED)
+    return connection.scalar(select(func.max(events.c.number))) or ledger.get(connection, ledger.EXPIRED)
 
 
 def delete_oldest(connection: Connection, box: Box, cutoff: float, limit: int, *, relayed: bool) -> int:
     """Delete rows from before a time, and return how many. With `relayed`, only those that have reached Kafka."""
     table, _ = _BOXES[box]
     oldest = connection.execute(select(table.c.number, table.c.created_at).order_by(table.c.number).limit(limit))
-    sent = marks.get(connection, box) if relayed else 2**63
+    sent = ledger.get(connection, box) if relayed else 2**63
     expired = [number for number, created_at in oldest if created_at < cutoff and number <= sent]
     if not expired:
         return 0
     if box == "events":
-        marks.raise_to(connection, marks.EXPIRED, expired[-1])
+        ledger.raise_to(connection, ledger.EXPIRED, expired[-1])
     return connection.execute(table.delete().where(table.c.number <= expired[-1])).rowcount

@@ -12,7 +12,7 @@ from standardwebhooks import Webhook, WebhookVerificationError
 from phylostream.alert_messages import Alert, AlertData
 from phylostream.errors import RejectedError
 from phylostream.messages import Sighting
-from phylostream_services.alerts import destinations, wording
+from phylostream_services.alerts import destinations, prose
 from phylostream_services.alerts.destinations import Destinations, new_secret
 from phylostream_services.settings import FetchSettings
 from tests.proxy import proxy_server
@@ -60,7 +60,7 @@ def test_a_caption_mentions_nobody_in_a_chat(site):
 @settings(derandomize=True, database=None)
 @given(st.lists(st.sampled_from(["@", "here", "<", "!", ">", "\n", "\u202e", "[", "](", "https://", "\\", "\0"])))
 def test_no_caption_keeps_a_mention_a_link_or_a_line_break(pieces):
-    assert not re.search(r"@\w|[<>\n\u202e]|\]\(|://", wording.inert("".join(pieces)))
+    assert not re.search(r"@\w|[<>\n\u202e]|\]\(|://", prose.inert("".join(pieces)))
 
 
 def test_a_check_sends_nothing_and_shows_no_secret(site):

@@ -5,7 +5,7 @@ import time
 
 from phylostream.client.broker import Topic
 from phylostream.client.kafka import Headers, Producer
-from phylostream.store import marks, outbox
+from phylostream.store import ledger, outbox
 from phylostream_services.runtime import metrics
 from phylostream_services.runtime.resources import Resources
 
@@ -22,7 +22,7 @@ _OUTBOXES: dict[Topic, tuple[outbox.Box, Headers, float]] = {
 
 async def relay(shared: Resources, producer: Producer, topic: Topic) -> None:
     box, headers, poll = _OUTBOXES[topic]
-    sent = marked = await shared.read(marks.get, box)
+    sent = marked = await shared.read(ledger.get, box)
     marked_at = time.monotonic()
     while True:
         if rows := await shared.read(outbox.page_after, box, sent):
@@ -30,7 +30,7 @@ async def relay(shared: Resources, producer: Producer, topic: Topic) -> None:
             metrics.RELAYED.labels(topic).inc(len(rows))
             sent = rows[-1].number
         if sent > marked and time.monotonic() > marked_at + MARK_INTERVAL:
-            await shared.write(marks.raise_to, box, sent)
+            await shared.write(ledger.raise_to, box, sent)
             marked, marked_at = sent, time.monotonic()
         if not outbox.is_full(rows):
             await asyncio.sleep(poll)

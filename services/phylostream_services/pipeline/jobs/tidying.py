@@ -6,7 +6,7 @@ import time
 import structlog
 
 from phylostream.curation import clock, erasure, faults, retention
-from phylostream.store import marks
+from phylostream.store import ledger
 from phylostream_services.runtime.resources import Resources
 
 INTERVAL = 1  # seconds
@@ -47,7 +47,7 @@ async def wipe_journal(shared: Resources) -> None:
     """Deleted rows stay in SQLite's journal for as long as an earlier read, such as a backup, goes on."""
     database, wiped = shared.store.database, -1
     while True:
-        if (deletions := await shared.read(marks.get, marks.DELETIONS)) != wiped:
+        if (deletions := await shared.read(ledger.get, ledger.DELETIONS)) != wiped:
             while await asyncio.to_thread(database.give_back_space):
                 await asyncio.sleep(REST)
             if await asyncio.to_thread(database.erase_deleted):

@@ -8,7 +8,7 @@ from aiokafka import AIOKafkaConsumer, TopicPartition
 from aiokafka.errors import KafkaError
 from aiokafka.structs import OffsetAndMetadata
 
-from phylostream.client.origins import Origin, origins_of
+from phylostream.client.topic_origins import Origin, origins_of
 
 
 class TopicReplacedError(Exception):

@@ -8,7 +8,7 @@ import structlog
 from phylostream import fetching
 from phylostream.curation import admission
 from phylostream.errors import RejectedError
-from phylostream.pages.links import open_link
+from phylostream.pages.following import open_link
 from phylostream.store import inbox
 from phylostream.store.database import Connection, OutageError
 from phylostream.store.inbox import InboxRow
