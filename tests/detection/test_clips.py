@@ -36,6 +36,13 @@ def test_a_clips_copy_shares_its_group(kind):
     assert len(grouped(clip=clip(), copy=extract(COPIES[kind](footage("motorcycle")))).groups) == 1
 
 
+def test_frames_with_nothing_in_them_are_not_held_against_a_copy():
+    wall = [Image.linear_gradient("L").rotate(90 * turn).resize((320, 240)).convert("RGB") for turn in range(4)]
+    frames = [slide(0), slide(1), slide(2), *wall]
+    smaller = [ImageOps.scale(frame, 0.8) for frame in frames]
+    assert len(grouped(clip=extract(video(frames)), copy=extract(video(smaller))).groups) == 1
+
+
 def test_animations_that_share_only_their_title_stay_apart():
     first, second = (extract(animation([slide(0), slide(one), slide(two)])) for one, two in [(1, 2), (3, 4)])
     assert len(grouped(first=first, second=second).groups) == 2

@@ -101,3 +101,13 @@ def test_entries_are_read_as_they_were_written(codes, has_footprint, spots):
         written.footprint,
         written.spots.tolist(),
     )
+
+
+@pytest.mark.parametrize("gutter", [0, 8])
+def test_a_crop_from_within_a_panel_is_no_copy_of_the_collage(gutter):
+    collage = side_by_side(COFFEE, ASTRONAUT, gutter)
+    features = described({"collage": collage, "crop": ASTRONAUT.crop((80, 30, 400, 350)), "whole": ASTRONAUT})
+    for order in permutations(features):
+        grouping = grouped(features, order)
+        assert grouping.group_of("crop") == grouping.group_of("whole") != grouping.group_of("collage"), order
+        assert len(grouping.donors("collage")) == 1, order

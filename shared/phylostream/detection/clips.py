@@ -19,6 +19,7 @@ from phylostream.geometry import Array
 
 MIN_INLIERS = 6
 SAMPLED_KEYFRAMES = 6  # of one clip, that are looked for in the other
+MIN_DETAILED = 0.08  # of a frame; a bare wall cannot be found, and is not held against a copy
 MIN_FOUND = 0.7  # of those, for one to be a copy of the other or of a stretch of it; a shared title is less
 MAX_MOVING_DIFFERENCE = 0.5  # of what moves in a frame, that may differ in its copy; else only the backdrop is shared
 LIVE_LIKENESS = 0.35, 0.93  # between neighbouring moments; less is a cut, and more is a still that is panned across
@@ -103,6 +104,8 @@ def _relate_still(still: View, clip: _Timeline) -> SharedPart | None:
 def _find_within(clip: _Timeline, other: _Timeline) -> Copy | None:
     """The best match among their frames, if most of the first clip is in the other."""
     keyframes = list(clip.features.keyframes)
+    detailed = [number for number in keyframes if clip.view(number).pictures.mean() > MIN_DETAILED]
+    keyframes = detailed if len(detailed) > 1 else keyframes
     places = np.linspace(0, len(keyframes) - 1, min(SAMPLED_KEYFRAMES, len(keyframes))).round().astype(int)
     copies, missed = {}, 0
     for place in places:

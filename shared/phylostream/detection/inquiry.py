@@ -12,9 +12,11 @@ from phylostream.detection.relations import Copy, relate
 from phylostream.detection.search.probing import Candidate
 from phylostream.detection.search.sweeping import MIN_VOTES, sweep
 from phylostream.detection.verification.view import View
+from phylostream.detection.verification.warps import box_area
 from phylostream.geometry import Array
 
 TRIES_PER_GROUP = 3  # images of a candidate group that are checked
+MOSTLY = 0.55  # of an image; a match that explains this much is no panel of it
 LIKELY = 0.05  # a posterior
 
 
@@ -41,7 +43,7 @@ class Inquiry:
         """Whether the group holds a copy, or a part."""
         if candidate.group_id in self._settled:
             return False
-        parts, is_fresh = [], candidate.image_ids[0] not in self._tried
+        parts, copies, is_fresh = [], [], candidate.image_ids[0] not in self._tried
         for image_id in candidate.image_ids[:TRIES_PER_GROUP]:
             if image_id in self._tried or (other := self._holdings.view(image_id)) is None:
                 continue
@@ -49,11 +51,19 @@ class Inquiry:
             is_clip = self.view.features.moments or other.features.moments
             relation = (relate_clips if is_clip else relate)(self.view, other)
             finding = Finding(image_id, candidate.group_id, other, candidate.posterior)
-            if isinstance(relation, Copy):
-                self.copies.append((finding, relation))
-                self._settled.add(candidate.group_id)
-                return True
-            parts += [(finding, relation)] if relation else []
+            if isinstance(relation, SharedPart):
+                parts.append((finding, relation))
+            elif relation:
+                copies.append((finding, relation))
+                if box_area(relation.overlap.box()) > MOSTLY * self.view.luma.size:
+                    break
+        # A crop of a source can pass for a crop of a collage, until a wider copy shows where the panel ends.
+        is_collage = any(part.is_certain and part.leaning > 0 for _, part in parts)
+        is_whole = any(box_area(copy.overlap.box()) > MOSTLY * self.view.luma.size for _, copy in copies)
+        if copies and (is_whole or not is_collage):
+            self.copies.append(max(copies, key=lambda found: box_area(found[1].overlap.box())))
+            self._settled.add(candidate.group_id)
+            return True
         if parts:
             self.parts.append(max(parts, key=lambda found: _extent(found[1])))
             self._settled.add(candidate.group_id)

@@ -18,6 +18,7 @@ CUT_SHARPNESS, UNCUT_SHARE = 0.6, 0.45  # the second is of a cut's sharpness, wh
 DIFFERS = 0.25  # of what both images have beyond a line, for it to be a cut even if both have the line
 CUT_REACH = 6  # reads past a thin gutter
 SMOOTHING, SMOOTHED_SHARPNESS = 15, 0.5
+MIN_PANEL = 0.25  # of the image's width or height, beyond a seam that no other image vouches for
 PANEL_SHARE = 0.75  # of each image; if both show more than this shares, neither is a plain crop of the other
 BORDER = 10  # pixels round the other image's frame, in which to look for its edge
 
@@ -55,7 +56,21 @@ def find_cuts(view: View, other: View, overlap: Overlap) -> Array:
             is_cut = (sharpness > CUT_SHARPNESS) & (is_new | is_other_photo)
             if is_cut.any():
                 cuts.append([*outward * np.eye(2)[axis], -(outward * lines[is_cut]).min()])
-    return np.array([*cuts, *_cuts_at_frame(view, other, overlap)]).reshape(-1, 3)
+    return np.array([*cuts, *_cuts_at_frame(view, other, overlap), *_cuts_beyond(view, outline)]).reshape(-1, 3)
+
+
+def _cuts_beyond(view: View, outline: Array) -> list[Array]:
+    """Seams right across the image, beyond the other's frame. A crop of a source can lie well inside its panel."""
+    cuts = []
+    for axis, image in enumerate([view.luma, view.luma.T]):
+        margin, length = MIN_PANEL * image.shape[1], image.shape[1]
+        for outward, first, last in [(-1, margin, outline[0, axis]), (1, outline[1, axis], length - margin)]:
+            if first < last and len(image) >= 3:
+                found = [_sharpness(part, int(first), int(last), CUT_REACH) for part in np.array_split(image, 3)]
+                lines, thirds = found[0][0], np.array([sharpness for _, sharpness in found])
+                if (is_cut := (thirds.mean(axis=0) > FAR_SHARPNESS) & (thirds.min(axis=0) > CUT_SHARPNESS)).any():
+                    cuts.append(np.append(outward * np.eye(2)[axis], -(outward * lines[is_cut]).min()))
+    return cuts
 
 
 def _cuts_at_frame(view: View, other: View, overlap: Overlap) -> list[Array]:
