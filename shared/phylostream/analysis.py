@@ -20,6 +20,7 @@ from phylostream.geometry import Member
 from phylostream.imaging.decoding import image_id
 from phylostream.imaging.files import find_files, read_file
 from phylostream.messages import Analysis, Group, Image, Rejection, Sighting
+from phylostream.phylogeny.appraisal import appraise
 from phylostream.phylogeny.lineage import DecodedImages, Lineage, Placement
 from phylostream.phylogeny.published import published_tree
 from phylostream.tuning import tune_process
@@ -140,7 +141,8 @@ def _group(group_id: str, grouping: Grouping, placements: dict[str, Placement], 
         for member in grouping.groups[group_id]
     ]
     revision = sum(len(image.sightings) for image in images)
-    return Group(id=group_id, revision=revision, images=images, used_in=grouping.uses(group_id))
+    appraisal = appraise({image.id: image for image in images})
+    return Group(id=group_id, revision=revision, images=images, **vars(appraisal), used_in=grouping.uses(group_id))
 
 
 def _rejection(path: Path, error: RejectedError) -> Rejection:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from phylostream.dates import parse_date
 from phylostream.decisions import Decision
-from phylostream.phylogeny.describe.edits import Box, Edits
+from phylostream.phylogeny.describe.edits import Box, Edits, Patch
 from phylostream.plain_text import storable
 
 SURE = 0.9  # below this confidence, an edge is shown as uncertain
@@ -121,6 +121,10 @@ class Group(Message):
     id: str
     revision: int
     images: list[Image]
+    cleanest: str | None = Field(default=None, description="The version with the fewest marks and most of the scene")
+    doctored: dict[str, list[Patch]] = Field(
+        default_factory=dict, description="The versions with something put in, taken out or hidden, and where"
+    )
     used_in: list[Use] = Field(default_factory=list, description="The images of other groups that have a part of it")
 
 

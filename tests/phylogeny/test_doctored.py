@@ -9,6 +9,7 @@ from PIL import Image, ImageDraw, ImageFont
 from phylostream.messages import SURE
 from phylostream.phylogeny.appraisal import appraise
 from phylostream.phylogeny.narration import UNSEEN, sentence, shown_parents
+from phylostream.phylogeny.solve.windows import WINDOW
 from phylostream.synthetic import artwork, editors, looks, mounts
 from phylostream.synthetic.lettering import words
 from tests.photos import photo
@@ -33,6 +34,14 @@ def forged(parent):
 def memes(count):
     rng = Random(0)
     return [lettered(TEMPLATE, words(3, rng, capitals=True), rng.choice([8, 225])) for _ in range(count)]
+
+
+@pytest.mark.parametrize("place", [0, None], ids=["first", "last"])
+def test_memes_hang_from_their_template_whenever_it_arrives(place):
+    copies = memes(2 * WINDOW)
+    copies.insert(len(copies) if place is None else place, TEMPLATE)
+    found = list(scenes.parents(scenes.grown(copies).placements).values())
+    assert found.count(TEMPLATE.id) > 0.9 * len(copies)
 
 
 def test_memes_without_their_template_are_cousins_and_nobody_is_said_to_have_done_anything():

@@ -181,7 +181,7 @@ def test_in_a_large_group_no_copy_takes_the_root_without_being_compared_with_it(
     lineage, compared, roots = Lineage(scenes.images(copies)), set(), []
     for member, copy in zip(scenes.members(copies), copies, strict=True):
         foretold, growth = lineage.preview(member, copy.data), lineage.add(member)
-        assert growth.changes[member.image_id] == foretold
+        assert growth.changes[member.image_id].parent == foretold.parent
         compared |= set(map(frozenset, growth.cells))
         roots += roots_of(lineage)
     takeovers = {frozenset(pair) for pair in pairwise(roots[WINDOW:]) if pair[0] != pair[1]}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from phylostream.errors import PhylostreamError
-from phylostream.phylogeny.differences import marks, regions
+from phylostream.phylogeny.differences import recognition, region_measures
 from phylostream.phylogeny.network import load_network
 from phylostream.phylogeny.score.model import Model, shipped
 from phylostream.phylogeny.training.descent import Recipe, descend, untrained
@@ -35,8 +35,8 @@ def test_the_command_rebuilds_the_model_of_marks(tmp_path):
     photo("coffee").resize((300, 200)).save(tmp_path / "coffee.jpg")
     result = train(tmp_path, "--marks", "--families", 3, "--processes", 1, "--output", tmp_path / "marks.npz")
     assert result.returncode == 0, result.stderr
-    rebuilt = load_network(tmp_path / "marks.npz", "mark", regions.COLUMNS)
-    assert [layer.shape for layer in rebuilt.layers] == [layer.shape for layer in marks.shipped_network().layers]
+    rebuilt = load_network(tmp_path / "marks.npz", "mark", region_measures.COLUMNS)
+    assert [layer.shape for layer in rebuilt.layers] == [layer.shape for layer in recognition.shipped_network().layers]
 
 
 def test_a_model_that_was_fitted_on_other_columns_is_refused_by_name(tmp_path):

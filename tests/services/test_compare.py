@@ -14,6 +14,7 @@ def test_a_version_is_compared_with_the_cleanest_or_with_any_other(start_service
     original, marked, small, stranger = map(service.publish, files)
     service.settle()
 
+    assert (service.group_of(marked)["cleanest"], service.group_of(marked)["doctored"]) == (original, {})
     answer = service.http.get(f"/v1/images/{marked}/edits").json()
     assert (answer["against"], [box["kind"] for box in answer["edits"]["altered"]]) == (original, ["overlay"])
     assert service.http.get(f"/v1/images/{marked}/edits?against={stranger}").status_code == 404

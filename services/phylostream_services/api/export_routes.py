@@ -9,6 +9,7 @@ from phylostream.exports.dossier import Dossier
 from phylostream.exports.report import Loader, render_report
 from phylostream.exports.table import render_csv
 from phylostream.messages import Image
+from phylostream.phylogeny.appraisal import appraise
 from phylostream.store import decision_log, donors, reading
 from phylostream.store.database import Database
 from phylostream_services.api.access import READ
@@ -40,7 +41,8 @@ def whole_group(database: Database, group_id: str) -> Dossier:
     images = [
         Image(**entry.fields, sightings=[each.sighting for each in seen[entry.image_id]]) for entry in group.entries
     ]
-    return Dossier(id=group.row.id, revision=group.row.revision, images=images, used_in=used_in, **said)
+    appraisal = vars(appraise({image.id: image for image in images})) if images else {}
+    return Dossier(id=group.row.id, revision=group.row.revision, images=images, used_in=used_in, **appraisal, **said)
 
 
 def _render(group: Dossier, form: str, load: Loader) -> str | bytes:

@@ -5,6 +5,7 @@ from typing import Annotated
 import orjson
 from fastapi import APIRouter, Query, Response
 
+from phylostream.phylogeny.appraisal import appraise
 from phylostream.store import donors, reading
 from phylostream_services.api import link_routes
 from phylostream_services.api.access import READ
@@ -26,6 +27,7 @@ def get_group(group_id: PathId, context: Context, trees: Trees = None) -> Respon
         uses = [link.use().model_dump() for link in donors.used_in(connection, group.row.id)]
         labelled = labels(connection, group.row.id) | {"used_in": uses}
         placements = {entry.image_id: entry.placement for entry in group.entries}
+        labelled |= vars(appraise(placements)) if placements else {}
         if trees not in (None, "1"):
             with context.lineages.borrow(connection, group.row) as lineage:
                 placements = lineage.forest("auto" if trees == "auto" else min(int(trees or 1), group.row.size))

@@ -12,7 +12,7 @@ from phylostream.geometry import Affine, Array, Member, corners, resizing, trans
 from phylostream.phylogeny.align.tracking import refine, scale_of
 from phylostream.phylogeny.decode.decoded import DecodedImage, DecodedImages
 from phylostream.phylogeny.decode.renderings import facing
-from phylostream.phylogeny.differences import marks
+from phylostream.phylogeny.differences import recognition
 from phylostream.phylogeny.measure.pairs import (
     EVIDENCE,
     PAIR,
@@ -29,9 +29,8 @@ from phylostream.phylogeny.score.model import relate
 from phylostream.phylogeny.shortlist import selection
 from phylostream.phylogeny.shortlist.signatures import ALL_SITES, POINTS, UNRELATED, Probe
 
-REVISION = 2  # raise it when a change to the measuring code alters what stored nodes and cells mean
+REVISION = 3  # raise it when a change to the measuring code alters what stored nodes and cells mean
 ROUGH_ABOVE = 700  # pixels a side; for smaller images the detector's own alignment is as good as tracking makes it
-LIKELY = 0.25  # by its pair alone, a platform's plain copy is no likelier than not the parent of its memes
 POOL = selection.NEAREST + selection.NEEDIEST
 # The walk that finds the pool in a large group. More of each finds kin more surely; none grows with the group.
 SAMPLE, STEPS, BEAM = 400, 4, 12
@@ -42,7 +41,7 @@ NO_SIGNATURE = np.full(POINTS, np.nan, np.float16)
 
 
 def evidence_fingerprint() -> str:
-    meaning = REVISION, EVIDENCE, NODE.descr, PAIR.descr, file_fingerprint(marks.SHIPPED)
+    meaning = REVISION, EVIDENCE, NODE.descr, PAIR.descr, file_fingerprint(recognition.SHIPPED)
     return hashlib.sha256(repr(meaning).encode()).hexdigest()[:12]
 
 
@@ -114,7 +113,7 @@ class Comparisons:
         pairs = self.pairs[start:]
         pairs = pairs[(pairs["ends"] == place).any(axis=1)]
         pairs = turned(pairs, pairs["ends"][:, 1] == place)
-        return pairs["ends"][pairs["relation"][:, PARENT] > np.log(LIKELY), 1]
+        return pairs["ends"][pairs["relation"][:, PARENT] > np.log(selection.LIKELY), 1]
 
     def touching(self, places: Sequence[int] | Array) -> Array:
         """The pairs that have an end among `places`."""
@@ -185,7 +184,7 @@ class Comparisons:
             reached = np.unique(self.touching(leads)["ends"])
             if not len(next_up := reached[np.isinf(glances[reached]) & (reached != place)][:SAMPLE]):
                 break
-        return np.union1d(selection.pool_of(glances, self.touching(np.isfinite(glances))), [relative])
+        return np.setdiff1d([*selection.pool_of(glances, self.touching(np.isfinite(glances))), relative], [place])
 
     def _search(
         self,

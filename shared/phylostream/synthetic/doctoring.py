@@ -6,7 +6,7 @@ from random import Random
 
 import cv2
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
+from PIL import Image, ImageChops, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
 from phylostream.geometry import Array
 from phylostream.phylogeny.describe.edits import Kind
@@ -38,6 +38,16 @@ def headline(image: Image.Image, donor: Image.Image, rng: Random) -> None:
     for y, anchor in rng.choice([places[:1], places[1:2], places[:2], places[2:]]):
         lines = [words(rng.randint(1, 4), rng, capitals=rng.random() < 0.85) for _ in range(rng.choice([1, 1, 2]))]
         _letter(image, (image.width / 2, y * image.height), "\n".join(lines), size, anchor, rng)
+
+
+def meme(image: Image.Image, donor: Image.Image, rng: Random) -> None:
+    """As a meme maker letters a template: always in the same style and places, so that siblings' words overlap."""
+    style = Random(image.width * image.height)
+    size, face = min(image.width / style.uniform(9, 18), image.height / 7), style.getrandbits(32)
+    places = [(0.02, "ma"), (0.98, "md")]
+    for y, anchor in rng.choice([places[:1], places[1:], places]):
+        text = words(rng.randint(2, 4), rng, capitals=True)
+        _letter(image, (image.width / 2, y * image.height), text, size, anchor, Random(face))
 
 
 def watermark(image: Image.Image, donor: Image.Image, rng: Random) -> None:
@@ -135,6 +145,29 @@ def erase(image: Image.Image, donor: Image.Image, rng: Random) -> None:
     image.paste(Image.fromarray(filled).resize(mask.crop(around).size), around, mask.crop(around))
 
 
+def vanish(image: Image.Image, donor: Image.Image, rng: Random) -> None:
+    """Cover something that stands out with the background beside it. The original is then the odd-looking one."""
+    shrink = 1 + max(image.size) // 128
+    small = np.asarray(image.reduce(shrink), np.float32)
+    oddness = np.linalg.norm(cv2.blur(small, (3, 3)) - cv2.blur(small, (41, 41)), axis=2)
+    rows, columns = oddness.shape
+    y, x = max(((rng.randrange(rows), rng.randrange(columns)) for _ in range(40)), key=lambda at: float(oddness[at]))
+    near = cv2.circle(np.zeros(oddness.shape, np.uint8), (x, y), rng.randint(7, 24), (1,), -1)
+    _, parts = cv2.connectedComponents(near * (oddness >= 0.45 * oddness[y, x]))
+    hole = cv2.dilate((parts == parts[y, x]).view(np.uint8), np.ones((5, 5), np.uint8))
+    rim = cv2.dilate(hole, np.ones((5, 5), np.uint8)) > hole
+
+    def misfit(offset: tuple[int, int]) -> float:
+        return float(np.abs(np.roll(small, offset, (0, 1)) - small)[rim].sum() / (rim.sum() + 1))
+
+    _, _, width, height = cv2.boundingRect(hole)
+    down, across = min(
+        ((rng.randint(-1, 1) * height + rng.randint(-4, 4), rng.choice([-1, 1]) * width) for _ in range(8)), key=misfit
+    )
+    cover = ImageChops.offset(image, across * shrink, down * shrink)
+    image.paste(cover, mask=Image.fromarray(cv2.resize(cv2.blur(255 * hole, (3, 3)), image.size)))
+
+
 def liquify(image: Image.Image, donor: Image.Image, rng: Random) -> None:
     """Swell or pinch a part."""
     patch = np.asarray(image.crop(bounds := _somewhere(image, 0.15, 0.4, rng)))
@@ -161,9 +194,10 @@ def inset(image: Image.Image, donor: Image.Image, rng: Random) -> None:
 OVERLAYS = [
     Doctoring(paint, "overlay") for paint in (credit, credit, headline, headline, watermark, scribble, scribble, badge)
 ]
+MEMES = [Doctoring(meme, "overlay")]
 HIDINGS = [Doctoring(paint, "hidden") for paint in (pixelate, pixelate, smudge, smudge, black_out)]
 FORGERIES = [
-    *(Doctoring(paint, "content") for paint in (*[splice] * 6, *[clone] * 3, erase, liquify, repaint)),
+    *(Doctoring(paint, "content") for paint in (*[splice] * 6, *[clone] * 3, vanish, vanish, erase, liquify, repaint)),
     Doctoring(inset, "picture"),
 ]
 EVERY_KIND = [*OVERLAYS, *OVERLAYS, *HIDINGS, *HIDINGS, *FORGERIES]

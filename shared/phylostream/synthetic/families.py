@@ -62,6 +62,7 @@ class Habits:
     platforms: Sequence[encoders.Platform] = ()  # if there are any, one of them does the saving
     donor: Image.Image | None = None
     unseen: float = 0  # the chance that a copy is made from a copy that nobody kept
+    exported: float = 0  # the chance that an editor saves it before it is uploaded
     idle: float = 1  # the chance that a copy which nothing was done to is kept
 
 
@@ -106,6 +107,8 @@ def copy_of(parent: Copy, habits: Habits, rng: Random) -> Copy:
                 step = rng.choice(choices) if isinstance(choices, Sequence) else choices
                 image, affine, mark = _apply(step, image, affine, habits.donor or image, rng)
                 marks += (mark,) if mark else ()
+        if _happens(habits.exported, rng):
+            image = Image.fromarray(decode(encoders.editor_export(image, rng)).pixels)
         platform = rng.choice(habits.platforms) if habits.platforms else None
         final = platform.shrink(image) if platform else image
         if final is not opened or not _happens(1 - habits.idle, rng):

@@ -4,14 +4,24 @@ import io
 from dataclasses import replace
 from random import Random
 
-from PIL import Image, ImageCms, ImageOps
+from PIL import Image, ImageChops, ImageCms, ImageFilter, ImageOps
 
 from phylostream.imaging.encoding import encode
 from phylostream.synthetic import artwork, doctoring, editors, encoders, looks, mounts
 from phylostream.synthetic.encoders import Platform
-from phylostream.synthetic.families import REHOSTED, REPOSTED, SLIGHT, Copy, Habits, founder, grow
+from phylostream.synthetic.families import REHOSTED, REPOSTED, SLIGHT, Copy, Habits, copy_of, founder, grow
 
-SHARES = {"slight": 15, "reposted": 21, "rehosted": 3, "platforms": 24, "apps": 9, "forged": 20, "drawn": 8}
+SHARES = {
+    "slight": 15,
+    "reposted": 21,
+    "rehosted": 3,
+    "platforms": 22,
+    "memes": 2,
+    "apps": 9,
+    "forged": 22,
+    "tidied": 5,
+    "drawn": 8,
+}
 LARGEST_FAMILY = 24
 
 
@@ -24,11 +34,16 @@ def random_family(photo: Image.Image, donor: Image.Image, rng: Random) -> list[C
     platforms = _platforms(max(image.size), rng)
     first, favouritism = _master(image, rng), rng.choice([0, 0, 0, 0.4])
     match kind:
+        case "tidied":
+            return _tidied(image, donor, platforms[0], rng)
         case "slight" | "reposted" | "rehosted":
             habits = {"slight": SLIGHT, "reposted": REPOSTED, "rehosted": REHOSTED}[kind]
         case "platforms":
             habits, favouritism = _on_platforms(platforms, rng), rng.choice([0, 0.3, 0.5, 0.5, 0.6, 0.9])
             first = platforms[0].save(image) if rng.random() < 0.3 else first
+        case "memes":
+            habits, favouritism = Habits(((doctoring.MEMES, 1),), platforms=platforms[:1]), rng.choice([0.8, 1, 1])
+            first, size = platforms[0].save(image) if rng.random() < 0.5 else first, max(size, 6)
         case "apps":
             habits, favouritism = _through_apps(max(image.size), rng), rng.choice([0, 0.4, 0.7])
         case "forged":
@@ -47,11 +62,29 @@ def doctored_family(photo: Image.Image, donor: Image.Image, rng: Random) -> list
         (doctoring.FORGERIES, 0.9),
         (doctoring.EVERY_KIND, 0.6),
         (doctoring.HIDINGS, 0.15),
-        (looks.FILTERS, 0.2),
+        (doctoring.MEMES, rng.choice([0, 0, 0, 0, 1])),
+        (looks.FILTERS, 0.3),
         ([editors.crop, editors.resize], 0.15),
     )
     habits = Habits(edits, encoders.editor_export, _platforms(max(image.size), rng) * rng.randrange(2), donor)
     return grow(founder(_master(image, rng)), 5, habits, rng, favouritism=0.7)
+
+
+def _tidied(image: Image.Image, donor: Image.Image, platform: Platform, rng: Random) -> list[Copy]:
+    """A flawless removal, made as a splice in reverse: the version with the odd thing in it is the original."""
+    crowded = image.copy()
+    doctoring.splice(crowded, donor, rng)
+    first = founder(
+        replace(platform, longest=max(image.size)).save(crowded) if rng.random() < 0.7 else _master(crowded, rng)
+    )
+    thing = ImageChops.difference(crowded, image).convert("L").point(lambda level: 255 * (level > 0))
+
+    def remove(copy: Image.Image, _: Image.Image, rng: Random) -> None:
+        copy.paste(image, mask=thing.filter(ImageFilter.MaxFilter(5)))
+
+    edits = ((doctoring.Doctoring(remove, "content"), 1), (doctoring.FORGERIES, 0.2))
+    habits = Habits(edits, encoders.editor_export, [platform] * (rng.random() < 0.2), donor, exported=0.4)
+    return [first, copy_of(first, habits, rng)]
 
 
 def _varied(photo: Image.Image, longest: int, rng: Random) -> Image.Image:
@@ -104,7 +137,7 @@ def _on_platforms(platforms: list[Platform], rng: Random) -> Habits:
         (marks, 0.04),
         ([editors.caption, editors.frame, editors.mirror], rng.choice([0, 0.08])),
     )
-    return Habits(edits, platforms=platforms, unseen=rng.choice([0, 0, 0.2]), idle=rng.choice([0, 0, 0.3]))
+    return Habits(edits, platforms=platforms, unseen=rng.choice([0, 0, 0.2]), idle=rng.choice([0, 0, 0, 0, 0.3]))
 
 
 def _through_apps(longest: int, rng: Random) -> Habits:
@@ -134,4 +167,4 @@ def _forging(platform: Platform, rng: Random) -> Habits:
         (doctoring.FORGERIES, 0.2),
         ([editors.crop, editors.resize, editors.enhance, looks.film], 0.15),
     )
-    return Habits(edits, encoders.editor_export, platforms=[platform] * (rng.random() < 0.55), idle=0)
+    return Habits(edits, encoders.editor_export, platforms=[platform] * (rng.random() < 0.5), exported=0.4, idle=0)

@@ -56,6 +56,26 @@ def wash(image: Image.Image, rng: Random) -> Edited:
     return Image.blend(image, ImageOps.colorize(image.convert("L"), dark, light), min(1, rng.uniform(0.3, 1.2))), SAME
 
 
+def regrade(image: Image.Image, rng: Random) -> Edited:
+    """Each hue gets its own turn, strength and lightness, and sometimes coloured light leaks in."""
+    hue, saturation, value = np.asarray(cv2.cvtColor(np.asarray(image), cv2.COLOR_RGB2HSV_FULL), np.uint8).transpose(
+        2, 0, 1
+    )
+
+    def by_hue(spread: float) -> np.ndarray:
+        knots = [rng.gauss(0, spread) for _ in range(6)]
+        return np.interp(np.arange(256), np.arange(6) * 256 / 6, knots, period=256).astype(np.float32)
+
+    turned = (np.arange(256) + by_hue(10) + rng.choice([0, 0, rng.uniform(0, 256)])).astype(int) % 256
+    lighter = value * (1 + by_hue(0.3)[hue] * saturation / 255)
+    planes = [turned[hue], saturation * np.exp(by_hue(0.4))[hue], lighter]
+    pixels = cv2.cvtColor(np.dstack(planes).clip(0, 255).astype(np.uint8), cv2.COLOR_HSV2RGB_FULL)
+    if rng.random() < 0.3:
+        leak = np.array([any_colour(rng) for _ in range(9)], np.uint8).reshape(3, 3, 3)
+        pixels = cv2.addWeighted(pixels, 0.85, cv2.resize(leak, image.size, interpolation=cv2.INTER_CUBIC), 0.3, 0)
+    return Image.fromarray(pixels), SAME
+
+
 def pop(image: Image.Image, rng: Random) -> Edited:
     for enhancer, most in ((ImageEnhance.Color, 2), (ImageEnhance.Contrast, 1.6), (ImageEnhance.Brightness, 1.4)):
         image = enhancer(image).enhance(rng.uniform(0.9, most))
@@ -82,7 +102,7 @@ def negative(image: Image.Image, rng: Random) -> Edited:
     return ImageOps.invert(image), SAME
 
 
-FILTERS = [film, film, film, shade, shade, shade, punch, punch, punch, wash, pop, expose]
+FILTERS = [film, film, film, shade, shade, shade, punch, punch, punch, wash, regrade, regrade, pop, expose]
 
 
 def _table(curve: np.ndarray) -> list[int]:

@@ -1,5 +1,6 @@
 """The few 8×8 blocks on an image's own coding grid that stand for it as a child."""
 
+import functools
 from dataclasses import dataclass
 
 import cv2
@@ -53,14 +54,20 @@ class Blocks:
     distinct: int  # a small image has fewer than COUNT blocks, and repeats them
 
 
+@functools.lru_cache(maxsize=256)
+def _shuffled(count: int) -> Array:
+    return np.random.default_rng(0).choice(count, min(DRAWN, count), replace=False).astype(np.int32)
+
+
 def choose(luma: Array, rgb: Array, origin: tuple[int, int]) -> Blocks:
     """Pick textured, unclipped blocks from all over an image whose grid has a corner at `origin`."""
     xs, ys = (np.arange(start + 8, side - 7 - MARGIN, 8) for start, side in zip(origin, luma.shape[::-1], strict=True))
     count = min(CANDIDATES, len(xs) * len(ys))
-    drawn = np.random.default_rng(0).choice(len(xs) * len(ys), min(DRAWN, len(xs) * len(ys)), replace=False)
+    drawn = _shuffled(len(xs) * len(ys))
     x, y = xs[drawn % len(xs)], ys[drawn // len(xs)]
     # A drawing is mostly blank, and a blank block says nothing.
-    is_blank = (luma[y + _PROBES[:, :1], x + _PROBES[:, 1:]] == luma[y, x]).all(axis=0)
+    starts = y * luma.shape[1] + x
+    is_blank = (luma.take(starts + (_PROBES @ [luma.shape[1], 1])[:, None]) == luma.take(starts)).all(axis=0)
     candidates = np.argsort(is_blank, kind="stable")[:count]
     x, y = x[candidates], y[candidates]
     colours = sliding_window_view(rgb.reshape(len(rgb), -1), (8, 24))[y, 3 * x].reshape(count, 192)

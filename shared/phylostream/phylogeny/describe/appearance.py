@@ -7,7 +7,7 @@ import numpy as np
 from phylostream.geometry import Array
 from phylostream.phylogeny import least_squares
 from phylostream.phylogeny.describe.edits import Edits
-from phylostream.phylogeny.differences.marks import Difference
+from phylostream.phylogeny.differences.recognition import Difference
 
 # The least changes that are reported; anything smaller may be an error of measurement.
 LEAST_TONE = 0.025

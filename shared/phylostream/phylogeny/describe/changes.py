@@ -15,7 +15,7 @@ from phylostream.phylogeny.describe import appearance, boxes
 from phylostream.phylogeny.describe.borders import BOTTOM, LEFT, RIGHT, TOP, border_patches
 from phylostream.phylogeny.describe.edits import Box, Edits, Patch
 from phylostream.phylogeny.describe.wording import in_words
-from phylostream.phylogeny.differences.marks import KINDS, NEW, OLD, SCRUTINY, UNMARKED, Difference, differ
+from phylostream.phylogeny.differences.recognition import KINDS, NEW, OLD, SCRUTINY, UNMARKED, Difference, differ
 from phylostream.phylogeny.differences.regions import Region
 from phylostream.phylogeny.differences.superposition import Superposition
 from phylostream.phylogeny.measure.sampling import snapped

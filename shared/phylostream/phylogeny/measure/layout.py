@@ -23,6 +23,7 @@ COLUMNS = (
     *SIZES,
     *GEOMETRY,
 )
+SCALE_GAIN = 5  # the column "scale" is compressed beyond a change of about its inverse
 GRID = SKETCH_SIDE // 3
 
 _CELLS = np.mgrid[:GRID, :GRID][::-1].reshape(2, -1).T * 3 + 1.0
@@ -101,7 +102,7 @@ def _geometry(parent: DecodedImage, child: DecodedImage, affine: Affine) -> list
     scale = np.sqrt(across * down)
     overhang /= max(scale, 1)
     return [
-        np.arcsinh(5 * np.log(scale)),
+        np.arcsinh(SCALE_GAIN * np.log(scale)),
         np.log(abs(np.log(scale)) + 0.001),
         np.log(abs(np.log(across / down)) + 0.001),
         np.log(min(abs(b) + abs(c), abs(a) + abs(d)) / scale + 0.001),

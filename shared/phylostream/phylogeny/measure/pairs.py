@@ -6,7 +6,7 @@ import numpy as np
 
 from phylostream.geometry import Array
 from phylostream.phylogeny.decode.decoded import TRAITS, DecodedImage
-from phylostream.phylogeny.differences.marks import ALIGNED_BELOW
+from phylostream.phylogeny.differences.recognition import ALIGNED_BELOW
 from phylostream.phylogeny.measure import layout, residuals, traces
 from phylostream.phylogeny.measure.prediction import predict
 
@@ -17,8 +17,12 @@ RELATION_NAMES = ("parent", "ancestor", "cousin", "descendant", "child")
 PARENT, ANCESTOR, COUSIN, DESCENDANT, CHILD = range(len(RELATION_NAMES))
 COVERED, CHANGED = range(2)
 REALIGNMENTS = 3
+CLEARLY_MARKED = 0.9
+MOST_ENLARGED = 10
 SETTLED = 0.85  # a pair whose coding makes one relation this likely is not worth the search for marks
-MARKED = 0.5  # unless this much of the column "altered" shows that there are some
+MARKED = (
+    0.5  # unless one seems to descend from the other, and this much of the column "altered" shows that there are some
+)
 
 # A pair holds two cells of the dissimilarity matrix.
 PAIR = np.dtype(
@@ -76,14 +80,25 @@ def worth_examining(pairs: Array) -> Array:
     whole_pixels, altered = (
         pairs["evidence"][..., EVIDENCE.index(name)].max(axis=1) for name in ("whole_pixels", "altered")
     )
-    is_kin = chances[:, COUSIN] < SETTLED
-    return (whole_pixels > 0) | (is_kin & ((chances.max(axis=1) < SETTLED) | (altered > MARKED)))
+    is_marked = (chances[:, COUSIN] < SETTLED) & (altered > MARKED)
+    return (whole_pixels > 0) | (chances.max(axis=1) < SETTLED) | is_marked
 
 
 def is_aligned(evidence: Array) -> Array:
     """Whether each row of evidence is of two images that overlap, and could be laid over each other."""
     covered, examined, slip = (evidence[:, EVIDENCE.index(name)] for name in ("covered", "examined", "slip"))
     return (covered > 0) & ((examined == 0) | (slip < np.log(ALIGNED_BELOW)))
+
+
+def is_written_on(evidence: Array) -> Array:
+    """Whether the child in each row of evidence clearly has lettering or a hidden part that the other lacks."""
+    overlay, hidden = (evidence[:, EVIDENCE.index(name)] for name in ("gained_overlay", "gained_hidden"))
+    return np.maximum(overlay, hidden) > CLEARLY_MARKED
+
+
+def is_blown_up(evidence: Array) -> Array:
+    """Whether the child in each row of evidence is enlarged beyond belief, and beyond any that was fitted on."""
+    return np.sinh(-evidence[:, EVIDENCE.index("scale")].astype(float)) / layout.SCALE_GAIN > np.log(MOST_ENLARGED)
 
 
 def examine(pairs: Array, number: int, first: DecodedImage, second: DecodedImage) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from phylostream.geometry import Affine, Array, resizing
 from phylostream.phylogeny.decode.decoded import DecodedImage
-from phylostream.phylogeny.differences.marks import GLANCE, KINDS, LOOK, NEW, OLD, UNMARKED, Difference, differ
+from phylostream.phylogeny.differences.recognition import GLANCE, KINDS, LOOK, NEW, OLD, UNMARKED, Difference, differ
 from phylostream.phylogeny.differences.surprise import USUAL
 
 TONES = ("blacks", "middles", "whites", "clipping", "corners", "vividness", "tint")

@@ -104,13 +104,17 @@ class Cells:
         skipping = np.where(elder != ABSENT, self.find(self.parents[elder], child), ABSENT)
         add_rival("skipping", skipping)
         table.add("elder", summary[elder], SUMMARY)
+        # A child that differs just where its parent was itself marked is more likely a sibling, marked there instead.
+        only_child, only_elder, both = self._overlaps(reverse, elder).T
+        table.add("elder.cells", np.arcsinh([only_child, only_elder, both]).T, OVERLAPS)
+        table.add("elder.overwritten", both / (only_elder + both + 0.5) * self._chances[elder, PARENT])
         table.add("elder.present", elder != ABSENT)
         table.add("elder.is_rival", (elder != ABSENT) & (self.parents[elder] == self.parents[rivals[:, 0]]))
         table.add("skipping.via_parent", self._excess(skipping, elder, wanted))
 
         table.add("child_witnesses", self._testimony(wanted, rivals), TESTIMONY)
         table.add("parent_witnesses", self._testimony(reverse, elders), TESTIMONY)
-        totals = np.log(np.add.reduceat(self._chances, self._starts) + 0.01)
+        totals = np.log(np.add.reduceat(self._chances, self._starts).clip(max=LARGEST_GROUP / 3) + 0.01)
         table.add("child_totals", totals[self._column[wanted]], RELATION_NAMES)
         table.add("parent_totals", totals[self._column[reverse]], RELATION_NAMES)
         table.add("group_size", np.log(min(group_size, LARGEST_GROUP)))

@@ -1,37 +1,58 @@
 """Choose the few members that an image is compared with in full."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from phylostream.geometry import Array
-from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, DESCENDANT, PARENT, RELATION_NAMES
+from phylostream.phylogeny.measure.pairs import ANCESTOR, CHILD, DESCENDANT, EVIDENCE, PARENT, RELATION_NAMES
 
 # Given some members' places, their new pairs with the image, in which it is the second.
 Compare = Callable[[Array], Array]
 
 # Each of these trades the cost of an arrival for the chance of missing an edge.
 FEWEST, MOST = 2, 7  # in the first round
-DETOUR = 1.15  # a member is in the first round unless others lead to it by steps this much shorter
-MORE_PARENTS, MORE_CHILDREN = 2, 4  # in each later round
+DETOUR = 1.1  # a member is in the first round unless others lead to it by steps this much shorter
+MORE_PARENTS, MORE_CHILDREN = 3, 4  # in each later round
 UPWARD_ROUNDS = 3  # in which parents are sought; children are for as long as some are found
 STRANGER = 0.1  # the promise, as a parent, of a member that is above none of the image's kin
 CHILDLESS = 0.045  # what the promise of children falls to while no descendant has been found
-LEAST_AS_PARENT, LEAST_AS_CHILD = 0.25, 0.015  # the promise of a member in a later round
+LIKELY = 0.25  # by their pair alone, a platform's plain copy is no likelier than not the parent of its memes
 NEAREST, NEEDIEST = 28, 20  # in the pool, whose whole signatures are read
 
 
-def pool_of(glances: Array, known: Array) -> Array:
-    """The nearest members, and those likeliest to be the image's children: a heavily edited one is far from everything.
+class Breadth(NamedTuple):
+    """How far the later rounds look."""
 
+    least_as_parent: float  # the promise that a member must have
+    least_as_child: float
+    parent_falloff: float  # the power of its detour by which that promise falls
+    child_falloff: float
+    between: float  # the promise of a member that is below an ancestor of the image, and so may lie between the two
+
+
+NARROW = Breadth(0.25, 0.015, 2, 7.5, 0)
+# Signatures say little where one platform has made many copies the same, or where filters swamp the coding noise.
+WIDE = Breadth(0.08, 0.002, 0.3, 1.5, 0.7)
+MISLEADING = 0.06  # the share of the known pairs that must be like that
+TWINS, UNEVEN = 0.4, np.log(0.07)  # the columns "identical" and "unevenness" of such pairs
+
+
+def pool_of(glances: Array, known: Array) -> Array:
+    """The nearest members, their parents, and those likeliest to be the image's children.
+
+    A heavily edited child is far from everything.
     `glances` are rough distances, infinite where unmeasured, and `known` holds the pairs of the measured members.
     """
     measured = np.flatnonzero(np.isfinite(glances))
     nearest, rest = np.split(measured[np.argsort(glances[measured], kind="stable")], [NEAREST])
     ends, settled = known["ends"], np.zeros(len(glances))
     np.maximum.at(settled, ends, np.exp(known["relation"][:, [CHILD, PARENT]].astype(float)))
-    need = _need(settled[rest], _detours(glances.clip(max=1e9), ends, known["distance"])[rest])
-    return np.union1d(nearest, rest[np.argsort(-need, kind="stable")[:NEEDIEST]])
+    need = _need(settled[rest], _detours(glances.clip(max=1e9), ends, known["distance"])[rest], NARROW)
+    # The nearest may all be siblings, which are nearer to each other than to their parent.
+    is_elder = np.isin(ends[:, ::-1], nearest[:FEWEST]) & (known["relation"][:, [PARENT, CHILD]] > np.log(LIKELY))
+    return np.unique(np.concatenate([nearest, rest[np.argsort(-need, kind="stable")[:NEEDIEST]], ends[is_elder]]))
 
 
 def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Array:
@@ -56,28 +77,40 @@ def search(pool: Array, distances: Array, known: Array, compare: Compare) -> Arr
     np.maximum.at(settled, slots[pooled], fathers[:, ::-1][pooled])
 
     rounds, found, is_done = [], np.zeros((len(pool), len(RELATION_NAMES))), np.zeros(len(pool), bool)
+    misleading = _is_misleading(known)
     while len(chosen):
         rounds.append(compare(pool[chosen]))
         found[chosen], is_done[chosen] = np.exp(rounds[-1]["relation"].astype(float)), True
+        breadth = WIDE if np.concatenate([misleading, *map(_is_misleading, rounds)]).mean() > MISLEADING else NARROW
         is_below = found[:, CHILD] + found[:, DESCENDANT]
         # Its own ancestors are those of its near kin. It may be the missing parent of any member that has no plain one.
         doubt = 1 - found[:, PARENT].max()
-        upward = (STRANGER + above[:, is_done].max(axis=1)) * doubt / detours**2 * (len(rounds) < UPWARD_ROUNDS)
+        below_ancestors = (found[:, PARENT] + found[:, ANCESTOR]) @ above
+        kinship = np.maximum(above[:, is_done].max(axis=1), breadth.between * below_ancestors).clip(max=1)
+        upward = (STRANGER + kinship) * doubt / detours**breadth.parent_falloff * (len(rounds) < UPWARD_ROUNDS)
         is_fruitful = len(rounds) == 1 or (found[chosen, CHILD] > settled[chosen]).any()
-        downward = _need(settled, detours) * CHILDLESS ** (1 - is_below.max()) / 2 * is_fruitful
+        downward = _need(settled, detours, breadth) * CHILDLESS ** (1 - is_below.max()) / 2 * is_fruitful
         upward[is_done] = downward[is_done] = 0
         chosen = np.union1d(
-            _best(upward, MORE_PARENTS, LEAST_AS_PARENT), _best(downward, MORE_CHILDREN, LEAST_AS_CHILD)
+            _best(upward, MORE_PARENTS, breadth.least_as_parent), _best(downward, MORE_CHILDREN, breadth.least_as_child)
         )
     return np.concatenate(rounds)
 
 
-def _need(settled: Array, detours: Array) -> Array:
+def _is_misleading(pairs: Array) -> Array:
+    identical, jpeg, examined, unevenness = (
+        pairs["evidence"][..., EVIDENCE.index(name)].min(axis=1)
+        for name in ("identical", "jpeg", "examined", "unevenness")
+    )
+    return (identical * jpeg > TWINS) | ((examined > 0) & (unevenness > UNEVEN))
+
+
+def _need(settled: Array, detours: Array, breadth: Breadth) -> Array:
     """In proportion to the odds that a member is the image's child, given the chance that it has its parent already.
 
-    The powers are from a logistic fit to generated families.
+    The power is from a logistic fit to generated families.
     """
-    return (1.02 - settled) ** 1.8 / detours**7.5
+    return (1.02 - settled) ** 1.8 / detours**breadth.child_falloff
 
 
 def _best(promise: Array, most: int, least: float) -> Array:

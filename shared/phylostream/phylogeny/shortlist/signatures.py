@@ -29,6 +29,7 @@ _FIRST, _SECOND = np.triu_indices(UNKNOWNS)
 CALM_EDGE = 80  # the energy of an edge at which a site counts half: near strong ones the fit's own error is large
 GAIN_POWER = 0.7  # noise is divided by this power of the gain, since some of it came before the gain and some after
 CLOSEST = 1e-3  # copies that are nearer than this are all the same, as far as a signature can tell
+MARK_COST = 8  # a child has its parent's marks, so each 1% of sites that differ outright adds this many to the distance
 MARGIN = 4.5 * BLUR  # that a site keeps from the image's edge
 DARKEST, LIGHTEST = 10, 245  # clipping erases noise, which would make any two brightened copies look like close kin
 
@@ -73,8 +74,10 @@ class Probe:
 
         gain = least_squares.mean(np.square(fitted), weights) / (least_squares.mean(np.square(band), weights) + 1e-6)
         noise = least_squares.mean(np.sqrt(errors), _trust(errors, valid)) ** 2 / gain.clip(0.05, 20) ** GAIN_POWER
+        marked = least_squares.mean(1 - _trust(errors, valid), valid)
+        noise = noise.clip(CLOSEST) * np.exp(MARK_COST * marked)
         has_enough = valid.sum(axis=1) > 2 * UNKNOWNS + len(band) // 64
-        return np.where(has_enough, noise.clip(CLOSEST, UNRELATED), UNRELATED)
+        return np.where(has_enough, noise.clip(max=UNRELATED), UNRELATED)
 
     def _terms(self, sites: Array | slice) -> tuple[Array, Array, Array]:
         """What each unknown adds at each site, the band itself first; each site's weight; and whether it is usable."""

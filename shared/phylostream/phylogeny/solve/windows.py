@@ -11,19 +11,20 @@ import numpy as np
 
 from phylostream.geometry import Array
 from phylostream.phylogeny.comparisons import Comparisons
-from phylostream.phylogeny.measure.pairs import is_aligned
+from phylostream.phylogeny.measure.pairs import is_aligned, is_blown_up, is_written_on
 from phylostream.phylogeny.network import Network
 from phylostream.phylogeny.score.model import limited
 from phylostream.phylogeny.score.rivals import ABSENT, Cells
 from phylostream.phylogeny.solve import marginals
 from phylostream.phylogeny.solve.kruskal import oriented_kruskal
-from phylostream.phylogeny.solve.origins import origin_features
+from phylostream.phylogeny.solve.root_evidence import origin_features
 from phylostream.phylogeny.solve.timing import head_start
 
 WINDOW = 36  # a larger one corrects mistakes further from an arrival, at a cubic cost
 NO_PARENT = -1
 UNCOMPARED = 1e-6  # the odds of an edge between images that were never compared
 MOST_WHEN_UNALIGNED = 0.8  # the confidence of an edge whose ends cannot be laid over each other, and of its root
+MOST_WHEN_UNDONE = 0.45  # and of one on which the child would have had to remove lettering or a blur
 GENERATIONS_ABOVE = 4  # of the seeds' kin, that a window takes in
 AT_ROOT, BELOW_THOSE = WINDOW // 4, WINDOW // 12  # the root's most doubtful children and grandchildren that it does
 
@@ -79,7 +80,8 @@ def solve(comparisons: Comparisons, parents: Array, window: Array, network: Netw
     cells = Cells(comparisons.touching(near["ends"].ravel()))
     weighed = np.flatnonzero(np.isin(cells.children, window))
     candidates = np.column_stack([cells.parents[weighed], cells.children[weighed]])
-    odds = _odds(comparisons, network(cells.features(weighed, len(parents)).values)[:, 0], candidates)
+    logits = network(cells.features(weighed, len(parents)).values)[:, 0]
+    odds = _odds(comparisons, np.where(is_blown_up(cells.evidence(weighed)), -np.inf, logits), candidates)
 
     rows, columns = _slots(parents, window)[candidates].T
     weights = np.full((len(window), len(window)), UNCOMPARED)
@@ -88,7 +90,7 @@ def solve(comparisons: Comparisons, parents: Array, window: Array, network: Netw
     np.fill_diagonal(weights, 0)
     weights[:, [comparisons.pins.get(place) == place for place in window.tolist()]] = 0  # a pinned root has no parent
     forests, trees = marginals.over_forests(weights), marginals.over_trees(weights)
-    ceilings = np.where(is_aligned(cells.evidence(weighed)), 1, MOST_WHEN_UNALIGNED)
+    ceilings = _ceilings(cells, weighed)
     chances = np.minimum(shares * forests.edges[rows, columns], ceilings)
 
     above = _likeliest_tree(trees)
@@ -107,6 +109,12 @@ def _odds(comparisons: Comparisons, logits: Array, candidates: Array) -> Array:
     """Of each candidate edge against its child having no parent, by the pixels and the times together."""
     named, numbers = np.unique(candidates, return_inverse=True)
     return np.exp(limited(logits) + head_start([comparisons.members[place] for place in named.tolist()], *numbers.T))
+
+
+def _ceilings(cells: Cells, weighed: Array) -> Array:
+    """The most that may be claimed for each edge, whatever the model says."""
+    is_undone = is_written_on(cells.evidence(cells.find(cells.children[weighed], cells.parents[weighed])))
+    return np.select([is_undone, is_aligned(cells.evidence(weighed))], [MOST_WHEN_UNDONE, 1], MOST_WHEN_UNALIGNED)
 
 
 def _slots(parents: Array, window: Array) -> Array:

@@ -15,7 +15,7 @@ from rich.progress import track
 
 from phylostream.errors import RejectedError
 from phylostream.imaging.decoding import open_image
-from phylostream.phylogeny.differences import marks
+from phylostream.phylogeny.differences import recognition
 from phylostream.phylogeny.network import save_networks
 from phylostream.phylogeny.score import model
 from phylostream.phylogeny.training.learning import FOLDS, fit
@@ -44,7 +44,7 @@ def main() -> None:
     parser.add_argument(
         "folders", type=Path, nargs="+", metavar="FOLDER", help="photos; each folder is drawn on equally"
     )
-    parser.add_argument("--families", type=int, default=4000, help="how many families of copies to grow")
+    parser.add_argument("--families", type=int, default=5000, help="how many families of copies to grow")
     parser.add_argument("--marks", action="store_true", help="fit the model of marks, on which that of trees depends")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--processes", type=int, help="by default, one for each core")
@@ -63,7 +63,7 @@ def main() -> None:
         (rng.choice(rng.choice(folders)), rng.choice(rng.choice(folders)), rng.getrandbits(32))
         for _ in range(args.families)
     ]
-    output, generator = args.output or (marks if args.marks else model).SHIPPED, np.random.default_rng(args.seed)
+    output, generator = args.output or (recognition if args.marks else model).SHIPPED, np.random.default_rng(args.seed)
     with ProcessPoolExecutor(args.processes, multiprocessing.get_context("spawn"), tune_process) as pool:
 
         def studied(study: Callable[[Path, Path, int], Study]) -> list[Study]:

@@ -9,8 +9,8 @@ import numpy as np
 from phylostream.geometry import Affine, Array
 from phylostream.phylogeny.decode.decoded import DecodedImages
 from phylostream.phylogeny.decode.renderings import facing
-from phylostream.phylogeny.differences import regions
-from phylostream.phylogeny.differences.marks import GLANCE, KINDS, LOOK, SCRUTINY, UNMARKED, Difference, differ
+from phylostream.phylogeny.differences import region_measures
+from phylostream.phylogeny.differences.recognition import GLANCE, KINDS, LOOK, SCRUTINY, UNMARKED, Difference, differ
 from phylostream.phylogeny.network import Network
 from phylostream.phylogeny.training.descent import Recipe, averaged, classify, untrained
 from phylostream.synthetic.families import Copy, Mark
@@ -26,9 +26,9 @@ Examples = tuple[Array, Array]  # regions' measures, and the true kind of mark i
 def examples_of(family: Sequence[Copy], rng: Random) -> Examples:
     """The regions in some of a family's pairs, which are parent and child or any two, either way round."""
     copies, images = {copy.id: copy for copy in family}, DecodedImages({c.id: c.data for c in family}.__getitem__)
-    measures, labels = [np.zeros((0, len(regions.COLUMNS)), np.float32)], []
+    measures, labels = [np.zeros((0, len(region_measures.COLUMNS)), np.float32)], []
     for child in rng.sample(family[1:], min(PAIRS, len(family) - 1)):
-        other = copies[child.parent or ""] if rng.random() < 0.65 else rng.choice([c for c in family if c is not child])
+        other = copies[child.parent or ""] if rng.random() < 0.6 else rng.choice([c for c in family if c is not child])
         old, new = (other, child) if rng.random() < 0.6 else (child, other)
         affine = new.from_original @ np.linalg.inv(old.from_original)
         affine[:2, 2] += [rng.gauss(0, rng.choice([0, 0, 0.15, 0.5])) for _ in range(2)]  # as alignment errs
@@ -57,5 +57,5 @@ def _true_kinds(difference: Difference, marks: Sequence[Mark], from_original: Af
 
 def fit_marks(examples: Sequence[Examples], rng: np.random.Generator) -> Network:
     inputs, labels = (np.concatenate(part) for part in zip(*examples, strict=True))
-    starts = [untrained(regions.COLUMNS, inputs, RECIPE, 2 * (UNMARKED + 1), rng) for _ in range(PERCEPTRONS)]
+    starts = [untrained(region_measures.COLUMNS, inputs, RECIPE, 2 * (UNMARKED + 1), rng) for _ in range(PERCEPTRONS)]
     return averaged([classify(start, inputs, labels, RECIPE, rng) for start in starts])

@@ -10,7 +10,8 @@ import numpy as np
 from phylostream.geometry import Affine, Array
 from phylostream.phylogeny.decode.decoded import OVERVIEW_SIDE, DecodedImage
 from phylostream.phylogeny.describe.edits import Kind
-from phylostream.phylogeny.differences.regions import COLUMNS, Region, find_regions, measure_regions
+from phylostream.phylogeny.differences.region_measures import COLUMNS, measure_regions
+from phylostream.phylogeny.differences.regions import Region, find_regions
 from phylostream.phylogeny.differences.superposition import Superposition, superpose
 from phylostream.phylogeny.differences.surprise import Surprise, fine_surprise, surprise
 from phylostream.phylogeny.network import Network, load_network, log_softmax
