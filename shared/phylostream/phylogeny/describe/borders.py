@@ -29,7 +29,8 @@ def border_patches(child: DecodedImage, margins: Array, is_frame: Array) -> list
             else:
                 x, tall = start if side == LEFT else width - end, height - int(margins[TOP] + margins[BOTTOM])
                 patch = Patch(x=x, y=int(margins[TOP]), width=end - start, height=tall)
-            patch["kind"] = "frame" if kind == "overlay" and bars > 2 else kind  # the page round a screenshot
+            is_caption = side in (TOP, BOTTOM) and bars <= 2  # with more, it is the page round a screenshot
+            patch["kind"] = "frame" if kind == "overlay" and not is_caption else kind
             patches += [patch] if patch["width"] > 0 and patch["height"] > 0 else []
     return patches
 
