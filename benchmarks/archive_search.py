@@ -36,6 +36,7 @@ SEARCHES = {
     "The commonest word": "q=w1&sort=spread",
     "The commonest word, latest first": "q=w1&sort=last_seen",
     "A word in about 1 caption of 100": "q=w100&sort=spread",
+    "A word in about 1 of 200": "q=w200&sort=spread",
     "A word in about 1 of 1,000": "q=w1000&sort=spread",
     "A rare word": "q=w40000&sort=spread",
     "Two common words": "q=w2+w9&sort=spread",

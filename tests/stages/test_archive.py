@@ -59,7 +59,7 @@ def test_words_outlets_and_addresses_are_found_by_either_plan(bench, monkeypatch
     names = {bench.publish(copies(seed, 1), **said)[0]: name for seed, (name, said) in enumerate(SEEN.items())}
     for many in (10_000, 0):
         monkeypatch.setattr(archive, "MANY_SIGHTINGS", many)
-        monkeypatch.setattr(archive, "MANY_GROUPS", many)
+        monkeypatch.setattr(archive, "SCATTERED", many)
         for wanted, expected in SEARCHES:
             assert {names[row.id] for row in found(bench, **wanted)} == expected, wanted
 

@@ -1,7 +1,8 @@
 """Find groups, and sightings within one, by words, outlet, dates and what is known of them."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -26,8 +27,9 @@ from phylostream.store.tables import decisions, sighting_terms
 
 # With fewer matching sightings than this, their groups are gathered and sorted. With more, it is quicker to go
 # through the groups in order until a page of them match, unless the matches crowd into few groups.
-MANY_SIGHTINGS, MANY_GROUPS = 20_000, 1000
-NARROWED = 2  # times as many, where words and dates narrow each other
+MANY_SIGHTINGS = 7000
+SAMPLE = 2000  # evenly spaced sightings, from which that is judged
+SCATTERED = 8  # groups that the sample meets just once, which show that there are many more
 
 Sort = Literal["founded", "spread", "first_seen", "last_seen"]
 Cursor = tuple[float, ...]
@@ -127,17 +129,29 @@ def sources_like(connection: Connection, part: str, limit: int) -> Sequence[str]
 def _if_few(connection: Connection, wanted: Wanted) -> Select[Any] | None:
     """The numbers of the wanted sightings, if it is quicker to gather them all than to go through the groups."""
     in_dates, needed = _between(_SIGHTING.seen_at, _SIGHTING.seen_at, wanted), wanted.terms
-    every, many = select(_SIGHTING.number), MANY_SIGHTINGS * (NARROWED if in_dates and needed else 1)
-    if in_dates and _count(connection, every.where(*in_dates).limit(many)) < many:
+    every = select(_SIGHTING.number)
+    if in_dates and _count(connection, every.where(*in_dates).limit(MANY_SIGHTINGS)) < MANY_SIGHTINGS:
         return _checked(every, wanted)
-    numbers = _looked_up(connection, needed) if needed else every.where(*in_dates).correlate(None)
-    some = connection.scalars(numbers.limit(many)).all()
-    among = _SIGHTING.number.in_(bindparam(None, some, Integer, expanding=True, literal_execute=True))
-    if len(some) == many:
-        if _count(connection, select(_SIGHTING.group_id).distinct().where(among).limit(MANY_GROUPS)) == MANY_GROUPS:
-            return None
-        among = _SIGHTING.number.in_(numbers)
-    return every.where(among, *_between(_SIGHTING.seen_at + 0, _SIGHTING.seen_at + 0, wanted))
+    if _is_widespread(connection, replace(wanted, since=None, until=None) if needed else wanted):
+        return None
+    if not needed:
+        return every.where(*in_dates)
+    unindexed = _between(_SIGHTING.seen_at + 0, _SIGHTING.seen_at + 0, wanted)
+    return every.where(_SIGHTING.number.in_(_looked_up(connection, needed)), *unindexed)
+
+
+def _is_widespread(connection: Connection, wanted: Wanted) -> bool:
+    first, last = (connection.scalar(select(end(_SIGHTING.number))) or 0 for end in (func.min, func.max))
+    step = (last - first) // SAMPLE + 1
+    spaced = bindparam(None, list(range(first, last + 1, step)), Integer, expanding=True, literal_execute=True)
+    # Cut off from the conditions, or a planner might read all that meets them and keep the sample's.
+    sample = select(*_SIGHTING["group_id", "seen_at"], sighting_terms.c.terms).join_from(
+        tables.sightings, sighting_terms
+    )
+    rows = sample.where(sighting_terms.c.number.in_(spaced)).limit(SAMPLE + 1).subquery()
+    meets = [*(rows.c.terms.contains(term) for term in wanted.terms), *_between(rows.c.seen_at, rows.c.seen_at, wanted)]
+    met = Counter(connection.scalars(select(rows.c.group_id).where(*meets)).all())
+    return met.total() * step >= MANY_SIGHTINGS and list(met.values()).count(1) >= SCATTERED
 
 
 def _own(wanted: Wanted) -> Select[Any]:

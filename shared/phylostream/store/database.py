@@ -37,6 +37,11 @@ _POSTGRESQL_OPTIONS = {
     "keepalives_idle": 5,
     "keepalives_interval": 2,
 }
+# Compiling a query, or starting workers for it, would take longer than any of ours does.
+_POSTGRESQL_READ = (
+    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+    " SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0"
+)
 # The server drops a writer that has frozen or lost its machine, which would otherwise hold up all the others.
 _POSTGRESQL_BEGIN = (
     f"BEGIN; SET LOCAL idle_in_transaction_session_timeout = '10s'; SELECT pg_advisory_xact_lock({_WRITER_LOCK})"
@@ -98,7 +103,7 @@ class Database:
     @contextlib.contextmanager
     def read(self) -> Iterator[Connection]:
         with self.connect() as connection:
-            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else _POSTGRESQL_READ)
             yield connection
 
     @contextlib.contextmanager
