@@ -84,7 +84,8 @@ def test_a_donor_is_confirmed_and_rejected(page, shared_service):
     expect(links.first).to_contain_text("Confirmed")
     press(links.last, "Reject")
     confirm(page, "Reject")
-    expect(links).to_contain_text(["Confirmed"])
+    expect(links).to_have_text([re.compile("Confirmed")])
+    shared_service.settle()
     assert [donor["confidence"] for donor in shared_service.image(collage)["donors"]] == [1]
 
 
