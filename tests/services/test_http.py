@@ -2,6 +2,8 @@ import asyncio
 import contextlib
 import io
 import json
+import subprocess
+import sys
 import threading
 from pathlib import Path
 
@@ -14,7 +16,6 @@ from phylostream.imaging.decoding import image_id
 from phylostream.limits import MAX_BYTES
 from phylostream.messages import Sighting
 from phylostream.store.reading import SIGHTINGS_PER_IMAGE
-from phylostream_services.schemas import documents
 from tests.pictures import copies, halves_then_whole
 from tests.replay import rebuild, trees_of
 from tests.servers.processes import wait_for
@@ -35,9 +36,11 @@ def publish_all(service, files, **sighting):
     return ids
 
 
-def test_the_schemas_are_those_that_the_code_generates():
-    stored = {path.name: json.loads(path.read_text()) for path in SCHEMAS.glob("*.json")}
-    assert stored == documents(), "run: python -m phylostream_services.schemas schemas"
+def test_the_schemas_are_those_that_the_code_generates(tmp_path):
+    """In a process of its own, since pydantic's schemas can vary with which models were used before."""
+    subprocess.run([sys.executable, "-m", "phylostream_services.schemas", tmp_path], check=True)
+    stored, made = ({path.name: path.read_text() for path in folder.glob("*.json")} for folder in (SCHEMAS, tmp_path))
+    assert made and stored == made, "run: python -m phylostream_services.schemas schemas"
 
 
 def test_an_upload_is_placed_and_can_be_read_back(service):
