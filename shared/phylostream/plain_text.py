@@ -11,6 +11,11 @@ def storable(text: str) -> str:
     return re.sub("[\0\ud800-\udfff]", "\ufffd", text)
 
 
+def printable(text: str) -> str:
+    """One line, with a space for each character that could give an order."""
+    return "".join(letter if letter.isprintable() else " " for letter in text)
+
+
 def escape_controls(text: str) -> str:
     """Spell them as JSON does, so that a line of JSON stays the same document."""
     return _ORDERS.sub(lambda found: f"\\u{ord(found[0]):04x}", text)

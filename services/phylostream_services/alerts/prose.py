@@ -1,6 +1,7 @@
 """An alert as a person reads it."""
 
 from phylostream.alert_messages import Alert, Finding
+from phylostream.plain_text import printable
 
 TITLES = {
     "watched": "A watched picture was seen",
@@ -29,7 +30,7 @@ def body(alert: Alert) -> str:
 
 def inert(text: str) -> str:
     """A stranger's words on one line, unable to mention anyone or to pass for our own link."""
-    line = " ".join("".join(each if each.isprintable() else " " for each in text).split())
+    line = " ".join(printable(text).split())
     line = line if len(line) <= QUOTED_LENGTH else line[: QUOTED_LENGTH - 1] + "…"
     return line.translate(_INERT).replace("://", ":\u200b//")
 

@@ -1,18 +1,15 @@
 """`phylostream alerts`, and `phylostream sources`."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, TypeVar
+from typing import Annotated
 
 import typer
 
+from phylostream_services.cli.calling import ask, print_json
 from phylostream_services.cli.flags import with_flags
 from phylostream_services.settings import HttpSettings
 
-if TYPE_CHECKING:
-    from phylostream.client import HttpClient
-
-Result = TypeVar("Result")
 RuleId = Annotated[str, typer.Argument(metavar="ID")]
 
 
@@ -32,51 +29,31 @@ def add(
     settings: HttpSettings,
 ) -> None:
     """Make a rule, and print it. A webhook's signing secret is printed now, and never again."""
-    rule = _ask(settings, lambda client: client.add_alert(when.value, to, name=name, monitor_url=monitor_url))
-    _print(rule.model_dump_json())
+    rule = ask(settings, lambda client: client.add_alert(when.value, to, name=name, monitor_url=monitor_url))
+    print_json(rule.model_dump_json())
 
 
 def show(settings: HttpSettings) -> None:
     """Print a line of JSON for each rule."""
-    for rule in _ask(settings, lambda client: client.alerts()):
-        _print(rule.model_dump_json(exclude={"secret"}))
+    for rule in ask(settings, lambda client: client.alerts()):
+        print_json(rule.model_dump_json(exclude={"secret"}))
 
 
 def test(rule_id: RuleId, settings: HttpSettings) -> None:
     """Send a test message now."""
-    _ask(settings, lambda client: client.test_alert(rule_id))
+    ask(settings, lambda client: client.test_alert(rule_id))
     print("The test was delivered.")
 
 
 def delete(rule_id: RuleId, settings: HttpSettings) -> None:
     """Delete a rule, with whatever it has yet to deliver."""
-    _ask(settings, lambda client: client.delete_alert(rule_id))
+    ask(settings, lambda client: client.delete_alert(rule_id))
 
 
 def sources(settings: HttpSettings) -> None:
     """Print a line of JSON on the health of each feed, account filter and folder that is followed."""
-    for health in _ask(settings, lambda client: client.sources()):
-        _print(health.model_dump_json(exclude_none=True))
-
-
-def _ask(settings: HttpSettings, call: Callable[["HttpClient"], Awaitable[Result]]) -> Result:
-    import asyncio
-
-    from phylostream.client import HttpClient
-
-    async def ask() -> Result:
-        async with HttpClient(settings.url, settings.token) as client:
-            return await call(client)
-
-    return asyncio.run(ask())
-
-
-def _print(line: str) -> None:
-    import sys
-
-    from phylostream.plain_text import escape_controls
-
-    sys.stdout.buffer.write(escape_controls(line).encode() + b"\n")
+    for health in ask(settings, lambda client: client.sources()):
+        print_json(health.model_dump_json(exclude_none=True))
 
 
 alerts = typer.Typer(help="Tell a person or a program of what happens.", no_args_is_help=True)

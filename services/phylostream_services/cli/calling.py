@@ -37,9 +37,13 @@ def ask(settings: HttpSettings, question: Callable[["HttpClient"], Awaitable[Res
 
 
 def print_line(document: "BaseModel") -> None:
+    print_json(document.model_dump_json(exclude_none=True))
+
+
+def print_json(text: str) -> None:
     from phylostream.plain_text import escape_controls
 
-    typer.echo(escape_controls(document.model_dump_json(exclude_none=True)).encode())
+    typer.echo(escape_controls(text).encode())
 
 
 def picture_of(settings: HttpSettings, given: str) -> str:

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from phylostream.plain_text import printable
 from phylostream_services.cli.calling import ask, picture_of, print_line
 from phylostream_services.cli.decide import Picture
 from phylostream_services.settings import HttpSettings
@@ -66,4 +67,4 @@ def _group(group: "GroupSummary") -> str:
 def _sighting(sighting: "FoundSighting") -> str:
     line = f"{sighting.seen_at:%Y-%m-%d %H:%M} UTC  {sighting.source or 'an unnamed source'}"
     line += f": {sighting.text[:CAPTION_SHOWN]}" if sighting.text else ""
-    return "".join(letter if letter.isprintable() else " " for letter in line)
+    return printable(line)

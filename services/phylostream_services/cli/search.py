@@ -1,6 +1,5 @@
 """`phylostream search`."""
 
-import sys
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -8,6 +7,8 @@ from typing import Annotated, Any
 
 import typer
 
+from phylostream.plain_text import printable
+from phylostream_services.cli.calling import ask, print_json
 from phylostream_services.settings import HttpSettings
 
 
@@ -20,25 +21,19 @@ def search(
     settings: HttpSettings,
 ) -> None:
     """Ask a running service whether it has seen a picture, and where this copy would sit. Stores nothing."""
-    import asyncio
 
-    from phylostream.client import HttpClient
     from phylostream.imaging.files import read_file
-    from phylostream.plain_text import escape_controls
 
     is_url = image.lower().startswith(("http://", "https://"))
     body: dict[str, Any] = {"json": {"page_url": image}} if is_url else {"content": read_file(Path(image))}
 
-    async def ask() -> Any:
-        async with HttpClient(settings.url, settings.token) as client:
-            return await client.request("POST", "/v1/search" if as_json else "/v1/monitor/check", **body)
-
-    response = asyncio.run(ask())
+    path = "/v1/search" if as_json else "/v1/monitor/check"
+    response = ask(settings, lambda client: client.request("POST", path, **body))
     if as_json:
-        sys.stdout.buffer.write(escape_controls(response.text).encode() + b"\n")
+        print_json(response.text)
     else:
         for line in _accounts(response.json(), str(response.url).removesuffix("v1/monitor/check")):
-            print("".join(letter if letter.isprintable() else " " for letter in line))  # captions cannot give orders
+            print(printable(line))
 
 
 def _accounts(answer: dict[str, Any], monitor: str) -> Iterator[str]:
